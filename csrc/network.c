@@ -104,6 +104,7 @@ mlcli_network *mlcli_network_new(mlcli_engine *engine, const mlcli_network_spec 
         return NULL;
     *network = (mlcli_network){engine, spec->layer_count, .layers = (layer *)(network + 1),
                                .seed = spec->seed, .dense_only = spec->dense_only};
+    network->multiply = engine->kernels->multiply;
     network->buffers = (buffer *)(network->layers + count);
     network->packed_offsets = (size_t *)(network->buffers + count + 1);
     if (find_types(network, spec)) {

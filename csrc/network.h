@@ -32,7 +32,8 @@ typedef struct layer {
     buffer *in, *out;
     tensor_place weight, bias;
     bool shares_panels; /* threads may divide it by columns, as well as by rows */
-    void *own;          /* what else its type keeps */
+    void (*multiply)(const product *job);
+    void *own; /* what else its type keeps */
 } layer;
 
 /* A thread's own copy of a chunk's inputs. Where every thread reads all of them, gathering them
@@ -51,6 +52,7 @@ struct mlcli_network {
     float *loss_parameters;
     uint64_t seed;
     bool dense_only;
+    void (*multiply)(const product *job); /* for dense layers that are not narrow */
     size_t packed_size, plain_size, *packed_offsets;
     size_t row_work;    /* about the multiply-adds of one row's forward pass */
     float *weights;     /* packed */

@@ -54,6 +54,7 @@ static void dense_lay_out(layer *self, const mlcli_layer_spec *spec, mlcli_netwo
     self->bias = add_tensor(network, outputs, outputs);
     network->row_work += packed;
     self->shares_panels = !narrow;
+    self->multiply = narrow ? PER_ISA(multiply) : network->multiply;
     if (narrow || network->dense_only)
         return;
     if (self->index == 0 || makes_zeros(self->in))
@@ -93,16 +94,16 @@ static void dense_convert(const layer *self, const conversion *job, portion own)
 /* ---- Forward and backward ---- */
 
 /* c = a times these columns of matrix. */
-static void multiply_panel(block a, nonzero_map nonzeros, packed_matrix matrix, range panel,
-                           const float *bias, block c) {
+static void multiply_panel(const layer *self, block a, nonzero_map nonzeros, packed_matrix matrix,
+                           range panel, const float *bias, block c) {
     const block b = panel_block(matrix, (range){0, matrix.rows}, panel);
     const product job = {{a.at, a.stride, 1}, nonzeros, b.at, b.stride, matrix.rows, c, bias};
-    PER_ISA(multiply)(&job);
+    self->multiply(&job);
 }
 
 /* c = a times the transpose of these rows of matrix, which goes through scratch panel by panel. */
-static void multiply_by_transpose(block a, nonzero_map nonzeros, packed_matrix matrix, range rows,
-                                  float *scratch, block c) {
+static void multiply_by_transpose(const layer *self, block a, nonzero_map nonzeros,
+                                  packed_matrix matrix, range rows, float *scratch, block c) {
     const int width = round_up(rows.count, LANES);
     if (width > rows.count)
         memset(scratch, 0, sizeof(float) * width * smaller(PANEL, matrix.columns));
@@ -116,7 +117,7 @@ static void multiply_by_transpose(block a, nonzero_map nonzeros, packed_matrix m
                              depth.count,
                              c,
                              .accumulate = first > 0};
-        PER_ISA(multiply)(&job);
+        self->multiply(&job);
     }
 }
 
@@ -140,8 +141,8 @@ static void dense_forward(const layer *self, const layer_pass *pass) {
         if (is_narrow(self))
             PER_ISA(multiply_transposed)(inputs, matrix, first, bias, values);
         else
-            multiply_panel(inputs, map_from(in->value_map, rows.first, 0), matrix, panel, bias,
-                           values);
+            multiply_panel(self, inputs, map_from(in->value_map, rows.first, 0), matrix, panel,
+                           bias, values);
         activate_outputs(self, pass, rows, panel);
     }
 }
@@ -159,11 +160,11 @@ static void dense_backward(const layer *self, const layer_pass *pass) {
         const nonzero_map nonzeros = map_from(out->delta_map, rows.first, 0);
         const block deltas = block_of(in->deltas, in, rows, panel);
         if (is_narrow(self))
-            multiply_panel(later, nonzeros, matrix, panel, NULL, deltas);
+            multiply_panel(self, later, nonzeros, matrix, panel, NULL, deltas);
         else if (pass->part->rows <= DOTS_UP_TO_ROWS)
             PER_ISA(multiply_transposed)(later, matrix, first, NULL, deltas);
         else
-            multiply_by_transpose(later, nonzeros, matrix, panel,
+            multiply_by_transpose(self, later, nonzeros, matrix, panel,
                                   scratch_of(network->engine, pass->own.thread), deltas);
         finish_deltas(self, rows, panel);
     }
@@ -219,7 +220,7 @@ static void weight_gradient(const layer *self, const gradient_run *run, range ro
         }
         job.nonzeros = (nonzero_map){words + rows.first % BLOCK_ROWS, BLOCK_ROWS};
     }
-    PER_ISA(multiply)(&job);
+    self->multiply(&job);
 
     if (run->finishes && run->sink.update)
         update_block(run, self->weight.index, weights, job.c.at);
