@@ -20,12 +20,14 @@ from mlcli.rows import Rows
 SYSTEM_DATA_SETS = Path("/usr/share/datasets")  # where Debian installs Fashion-MNIST
 NONZERO_SHARES = {"mnist": 0.19, "fashion-mnist": 0.5}
 INFORMATIVE_INPUTS = 32
+NOISE = 0.5
 
 
 def architecture_of(workload: Workload) -> Architecture:
     hidden = (workload.activation,) * (len(workload.widths) - 2)
-    dense = mlp(workload.widths, hidden, "cross-entropy")
-    return with_sparse_layers(dense, (), workload.table_rows)
+    dense = mlp(workload.widths, hidden, "cross-entropy", workload.dropout)
+    layouts = [(workload.bins, workload.bins // 2)] * workload.widths[0] if workload.bins else []
+    return with_sparse_layers(dense, layouts, workload.table_rows)
 
 
 def folder_of(images: str) -> Path | None:
@@ -40,6 +42,8 @@ def folder_of(images: str) -> Path | None:
 def describe_inputs(workload: Workload) -> str:
     if workload.table_rows:
         return f"{workload.entries_per_row} of {workload.table_rows:,} entries, drawn uniformly"
+    if workload.bins:
+        return f"Gaussian in {workload.bins} bins, {workload.members} members"
     if workload.images is None:
         return "Gaussian"
     if folder_of(workload.images):
@@ -62,6 +66,10 @@ def rows_of(workload: Workload) -> Rows:
         rows = Rows(inputs, byte_scale=scale, byte_offset=np.zeros_like(scale))
     else:
         rows = Rows(random.standard_normal(shape, np.float32))
+    if workload.bins:
+        ranks = rows.inputs.argsort(axis=0).argsort(axis=0)
+        positions = np.ascontiguousarray(ranks * (workload.bins / workload.rows), np.float32)
+        rows = replace(rows, positions=positions)
     if size := workload.table_rows:
         counts = np.full(workload.rows, workload.entries_per_row)
         indices = random.integers(size, size=counts.sum())
@@ -69,4 +77,7 @@ def rows_of(workload: Workload) -> Rows:
     # The classes follow a linear rule, so that equal losses show that all sides do the same work.
     used = rows.inputs[:, :INFORMATIVE_INPUTS].astype(np.float32)
     rule = random.standard_normal((used.shape[1], workload.widths[-1]), np.float32)
-    return replace(rows, targets=((used - used.mean()) @ rule).argmax(axis=1).astype(np.int32))
+    scores = (used - used.mean()) @ rule
+    if workload.dropout:  # with noise in the classes, the loss depends little on the masks
+        scores += NOISE * scores.std() * random.standard_normal(scores.shape, np.float32)
+    return replace(rows, targets=scores.argmax(axis=1).astype(np.int32))

@@ -15,7 +15,7 @@ from mlcli.bench.worker import Worker
 from mlcli.engine.machine import default_threads, require_memory
 
 DISTRIBUTIONS = {"pytorch": "torch"}  # where the name differs from the side's
-WEIGHT_COPIES = 6
+WEIGHT_COPIES, SPARSE_WEIGHT_COPIES = 8, 6
 
 
 def run_bench(settings: BenchSettings, progress: Callable[[str, int, int], None]) -> dict[str, Any]:
@@ -24,7 +24,8 @@ def run_bench(settings: BenchSettings, progress: Callable[[str, int, int], None]
     wanted = [s for s in wanted if s == "numpy" or any(map(SIDES[s].starter, workloads))]
     sides = [side for side in wanted if find_spec(SIDES[side].package)]
     for workload in workloads:
-        widths, weights = workload.widths, WEIGHT_COPIES * architecture_of(workload).size
+        copies = SPARSE_WEIGHT_COPIES if workload.table_rows else WEIGHT_COPIES * workload.members
+        widths, weights = workload.widths, copies * architecture_of(workload).size
         data, batch = workload.rows * (widths[0] + widths[-1]), workload.batch_size * sum(widths)
         size = 4 * (weights + data + 3 * batch)
         size *= sum(SIDES[side].starter(workload) is not None for side in sides)
@@ -42,7 +43,7 @@ def run_bench(settings: BenchSettings, progress: Callable[[str, int, int], None]
         }
         if settings.only != "epochs":
             progress("Timing kernels", 0, 1)
-            dense = [each for each in workloads if not each.table_rows]
+            dense = [each for each in workloads if not (each.table_rows or each.bins)]
             is_chosen = dense and (settings.shape or settings.workload)
             shape = dense[-1] if is_chosen else WORKLOADS["fashion"]
             settle = SETTLE_SECONDS if threads > 1 else 0

@@ -23,19 +23,26 @@ class Workload:
     # A sparse first layer: the possible entries, and how many of them each row names.
     table_rows: int = 0
     entries_per_row: int = 0
+    # With bins for each input, it is the default recipe's step, which recipe_sides.py describes.
+    bins: int = 0
+    members: int = 1
+    dropout: float = 0.0
 
     @property
     def flops_per_row(self) -> int:
         """Three products for each layer, but two for the first, whose inputs need no gradient."""
         products = [inputs * outputs for inputs, outputs in pairwise(self.widths)]
-        sparse = 2 * self.entries_per_row * self.widths[1]
-        return 2 * (3 * sum(products) - products[0] + sparse)
+        entries = 2 * self.widths[0] if self.bins else self.entries_per_row
+        sparse = 2 * entries * self.widths[1]
+        return 2 * self.members * (3 * sum(products) - products[0] + sparse)
 
 
 WORKLOADS = {
     workload.name: workload
     for workload in (
         Workload("table", (32, 64, 64, 2), 32, 16384),
+        # A table of 30,000 rows, less the test part and a member's validation fold.
+        Workload("recipe", (24, 96, 96, 2), 256, 21600, bins=32, members=2, dropout=0.05),
         Workload("softmax", (784, 10), 128, 60000, "fashion-mnist"),
         Workload("fashion", (784, 256, 128, 10), 128, 60000, "fashion-mnist"),
         Workload("mnist", (784, 256, 128, 10), 128, 60000, "mnist"),

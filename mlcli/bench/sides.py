@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlcli.bench.case import BETAS, EPS, RATE, BenchCase, Epoch
+from mlcli.bench.recipe_sides import engine_recipe, jax_recipe, pytorch_recipe
 from mlcli.bench.settings import Workload
 from mlcli.bench.sparse_sides import pytorch_sparse, scipy_sparse
 from mlcli.engine import open_backend
@@ -144,6 +145,7 @@ class Side:
     package: str
     dense: Callable[[BenchCase], Epoch] | None
     sparse: Callable[[BenchCase], Epoch] | None = None
+    recipe: Callable[[BenchCase], Epoch] | None = None
     # Whether it has our weights and batches, so that its loss must agree with ours.
     identical: bool = True
     activations: tuple[str, ...] = ACTIVATIONS
@@ -152,16 +154,23 @@ class Side:
         """None where this side cannot run the workload."""
         if workload.activation not in self.activations:
             return None
+        if workload.bins:
+            return self.recipe
         return self.sparse if workload.table_rows else self.dense
 
 
 SIDES = {
-    "mlcli": Side("mlcli", partial(_engine, "c"), partial(_engine, "c")),
-    "numpy": Side("numpy", partial(_engine, "numpy")),
+    "mlcli": Side(
+        "mlcli", partial(_engine, "c"), partial(_engine, "c"), partial(engine_recipe, "c")
+    ),
+    "numpy": Side("numpy", partial(_engine, "numpy"), recipe=partial(engine_recipe, "numpy")),
     "scipy": Side("scipy", None, scipy_sparse),
-    "pytorch": Side("torch", _pytorch, pytorch_sparse),
-    "jax": Side("jax", _jax),
+    "pytorch": Side("torch", _pytorch, pytorch_sparse, pytorch_recipe),
+    "jax": Side("jax", _jax, recipe=jax_recipe),
     "scikit-learn": Side(
-        "sklearn", _scikit_learn, None, False, ("identity", "logistic", "tanh", "relu")
+        "sklearn",
+        _scikit_learn,
+        identical=False,
+        activations=("identity", "logistic", "tanh", "relu"),
     ),
 }

@@ -52,7 +52,10 @@ def _rate_scales(
     if settings.layer_rates != "fan-in":
         return {}
     has_text = any(column.gives_many_entries for column in encoding.sparse_columns)
+    return fan_in_rates(architecture, has_text=has_text)
 
+
+def fan_in_rates(architecture: Architecture, *, has_text: bool) -> dict[str, float]:
     def scale(tensor: Tensor) -> float:
         if tensor.is_table:
             return TEXT_RATE if has_text else CATEGORY_RATE
