@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -176,6 +177,12 @@ def test_ones_own_function_with_or_without_its_gradient(cli, own, name):
     expected = [[2 + 0.8**t, 2 + 2 * 0.4**t] for t in range(21)]
     np.testing.assert_allclose(outcome.json["path"], expected, rtol=1e-6)
     assert outcome.json["minimum"] is None and "called" in outcome.stderr
+
+
+@pytest.mark.parametrize("file", [r"C:\work\f.py", "C:/work/f.py", "C:f.py", "at 10:30/f"])
+def test_a_colon_in_the_path_names_no_function(cli, own, file):
+    assert f"as in {Path(file)}:loss" in cli("minimize", Path(file)).stderr
+    assert f"no file {Path(file)}." in cli("minimize", Path(f"{file}:bowl")).stderr
 
 
 def test_a_strategy_calls_ones_own_function_once_for_each_evaluation(cli, own):

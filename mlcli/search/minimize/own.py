@@ -25,11 +25,19 @@ DIFFERENCE = 6e-6
 Call = Callable[[Point], tuple[float, Point | None]]
 
 
+def _file_and_name(function: str) -> tuple[str, str]:
+    """A colon may also belong to the path, as that of a Windows drive does."""
+    file, _, name = function.rpartition(":")
+    if not file or name.endswith(".py") or "/" in name or "\\" in name:
+        return function, ""
+    return file, name
+
+
 def own_file(function: str) -> Path | None:
     """The file named in `file.py:function`, or None for a built-in function."""
     if ":" not in function and not function.endswith(".py"):
         return None
-    return expanded(function.rpartition(":")[0] or function)
+    return expanded(_file_and_name(function)[0])
 
 
 def _spelled(x: Point) -> str:
@@ -100,7 +108,7 @@ class OwnFunction(Function):
 
 
 def own_function(function: str, path: Path) -> OwnFunction:
-    name = function.rpartition(":")[2]
+    name = _file_and_name(function)[1]
     if not name.isidentifier():
         raise InputError(f"Name a function in the file, as in {path}:loss.")
     if not path.is_file():
