@@ -1,5 +1,6 @@
 import hashlib
 import os
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -60,7 +61,8 @@ def served(monkeypatch):
 )
 def test_a_failed_download_leaves_nothing(served, behaviour, cause):
     entry = served(behaviour)
-    with pytest.raises(InputError, match=f"{cause}.*by hand.*{entry.folder / 'toy.bin'}"):
+    place = re.escape(str(entry.folder / "toy.bin"))
+    with pytest.raises(InputError, match=f"{cause}.*by hand.*{place}"):
         fetch(entry)
     assert not any(entry.folder.iterdir())
     (entry.folder / "toy.bin").write_bytes(CONTENT)
