@@ -32,6 +32,7 @@ typedef struct layer {
     buffer *in, *out;
     tensor_place weight, bias;
     bool shares_panels; /* threads may divide it by columns, as well as by rows */
+    bool reads_bytes;   /* it can take stored bytes as its inputs, without a gather */
     void (*multiply)(const product *job);
     void *own; /* what else its type keeps */
 } layer;
@@ -73,6 +74,7 @@ typedef struct {
     size_t upcoming; /* entries of order past the batch, to prefetch */
     int64_t step;    /* picks the dropout masks and the augmentation; 0 has neither */
     int term, terms; /* as in mlcli_query */
+    bool in_place;   /* the first layer reads stored bytes, and buffer 0 stays empty */
 } batch;
 
 /* Up to CHUNK_ROWS rows of a batch. */

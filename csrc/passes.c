@@ -6,35 +6,11 @@
  * Where the weights outweigh the chunk they share it by panels, so each reads only its own weights.
  */
 #include "passes.h"
+#include "gather.h"
 #include "layers/layer.h"
 #include "losses/loss.h"
-#include "random.h"
 
-enum {
-    GATHER_ROWS = 8,  /* mapped while they are still in L1 */
-    UPDATE_WORK = 24, /* an update costs about this many multiply-adds a weight */
-};
-
-static void gather(const chunk *part, range rows, const buffer *inputs) {
-    const kernel_table *kernels = part->network->engine->kernels;
-    const batch *whole = part->whole;
-    const mlcli_augmentation *moves = &whole->rows->augmentation;
-    const bool augments = whole->step && (moves->shift || moves->flip);
-    const uint64_t key = random_at(random_at(part->network->seed, STREAM_AUGMENT), whole->step);
-    const int at_once =
-        inputs->value_map.words ? larger(GATHER_ROWS, 4096 / inputs->width) : rows.count;
-    for (int row = rows.first, end = rows.first + rows.count; row < end; row += at_once) {
-        const block to = rows_of(inputs->values, inputs, (range){row, smaller(at_once, end - row)});
-        const size_t first = part->first + row;
-        const size_t upcoming = whole->count + whole->upcoming - first - to.rows;
-        if (augments)
-            kernels->gather_augmented(whole->rows, whole->order + first, upcoming, key, first, to);
-        else
-            kernels->gather(whole->rows, whole->order + first, upcoming, to);
-        if (inputs->value_map.words)
-            kernels->map_nonzeros(to, map_from(inputs->value_map, row, 0));
-    }
-}
+enum { UPDATE_WORK = 24 }; /* an update costs about this many multiply-adds a weight */
 
 /* Clears the deltas of the outputs that are not in the batch's term. The divergence has none. */
 static void keep_term(const chunk *part, block deltas) {
@@ -97,7 +73,7 @@ static void run_stages(void *context, portion own) {
                       .keeps_derivatives = run->keeps_derivatives};
     if (run->copies_inputs) {
         input_copy *copy = &part->network->copies[own.thread];
-        gather(part, (range){0, part->rows}, &copy->inputs);
+        gather_inputs(part, (range){0, part->rows}, &copy->inputs);
         copy->chunk_number = part->network->chunk_number;
     }
     for (int i = 0; i < run->stages.count; i++) {
@@ -105,8 +81,9 @@ static void run_stages(void *context, portion own) {
         job.by_panels = now.by_panels;
         if (!job.rows.count && !now.by_panels)
             continue;
+        prefetch_next_batch(part, job.rows, run->stages.first + i);
         if (now.kind == GATHER)
-            gather(part, job.rows, part->network->buffers);
+            gather_inputs(part, job.rows, part->network->buffers);
         else if (now.kind == FORWARD)
             now.through->type->forward(now.through, &job);
         else if (now.kind == LOSS)

@@ -31,6 +31,17 @@ static double unfused_step(mlcli_network *network, mlcli_optimizer *optimizer, c
     return mlcli_optimizer_step(network->engine, optimizer, &objective, rate);
 }
 
+/* The bytes must have one scale, stay unmoved, and not be the targets too. */
+static bool can_read_in_place(const mlcli_network *network, const mlcli_rows *rows) {
+    if (!network->layers[0].reads_bytes || rows->floats || !(rows->classes || rows->values) ||
+        rows->augmentation.shift || rows->augmentation.flip)
+        return false;
+    for (int i = 0; i < network->buffers[0].width; i++)
+        if (rows->byte_scale[i] != rows->byte_scale[0] || rows->byte_offset[i] != 0)
+            return false;
+    return true;
+}
+
 void mlcli_train(mlcli_network *network, mlcli_optimizer *optimizer, const mlcli_rows *rows,
                  const uint32_t *order, size_t count, const double *rates,
                  mlcli_counters *counters) {
@@ -40,10 +51,15 @@ void mlcli_train(mlcli_network *network, mlcli_optimizer *optimizer, const mlcli
     else
         mlcli_unpack(network, network->weights, optimizer->weights);
     const size_t batch_rows = optimizer->batch_rows;
+    const bool in_place = optimizer->fused && can_read_in_place(network, rows);
     for (size_t first = 0; first < count && isfinite(counters->loss_sum); first += batch_rows) {
         const size_t taken = count - first < batch_rows ? count - first : batch_rows;
-        const batch whole = {rows, order + first, taken, count - first - taken,
-                             .step = optimizer->steps + 1};
+        const batch whole = {rows,
+                             order + first,
+                             taken,
+                             count - first - taken,
+                             .step = optimizer->steps + 1,
+                             .in_place = in_place};
         const double loss = (optimizer->fused ? fused_step : unfused_step)(
             network, optimizer, &whole, *rates++, counters);
         counters->loss_sum += loss * (double)taken;

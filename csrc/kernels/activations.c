@@ -89,16 +89,10 @@ void PER_ISA(drop_out)(block values, float *derivatives, float share, uint64_t k
         }
 }
 
-void PER_ISA(apply_derivatives)(block deltas, const float *derivatives, const float *values) {
+void PER_ISA(apply_derivatives)(block deltas, const float *derivatives) {
     for (int row = 0; row < deltas.rows; row++)
         for (int column = 0; column < deltas.columns; column += LANES) {
             const ptrdiff_t at = row * deltas.stride + column;
-            float *delta = deltas.at + at;
-            if (derivatives) {
-                vstore(delta, vload(delta) * vload(derivatives + at));
-            } else {
-                EACH(lane, LANES)
-                    delta[lane] = values[at + lane] > 0 ? delta[lane] : 0;
-            }
+            vstore(deltas.at + at, vload(deltas.at + at) * vload(derivatives + at));
         }
 }

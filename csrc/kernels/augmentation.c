@@ -86,7 +86,7 @@ static void prefetch_image(const mlcli_rows *rows, size_t image, int count) {
     const char *at =
         rows->bytes ? (const char *)(rows->bytes + image) : (const char *)(rows->floats + image);
     for (int i = 0; i < smaller(rows->bytes ? count : 4 * count, 4096); i += 64)
-        __builtin_prefetch(at + i);
+        prefetch(at + i);
 }
 
 void PER_ISA(gather_augmented)(const mlcli_rows *rows, const uint32_t *order, size_t upcoming,

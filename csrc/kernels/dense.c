@@ -50,8 +50,13 @@ INLINE void tile(const product *job, int row, int column, int first, int depth, 
 INLINE void tiles_across(const product *job, int row, int first, int depth, int rows) {
     const int vectors = vectors_for(job->c.columns);
     int done = 0;
-    for (; done + TILE_VECTORS <= vectors; done += TILE_VECTORS)
+    /* Each tile fetches some of the next tiles' rows of a. */
+    int ahead = job->a.column_stride == 1 && outgrows_cache(job) ? 0 : TILE_ROWS;
+    for (; done + TILE_VECTORS <= vectors; done += TILE_VECTORS) {
+        for (; ahead * vectors < (done + TILE_VECTORS) * TILE_ROWS; ahead++)
+            prefetch_row_to_l2(job->a.at + (row + rows + ahead) * job->a.row_stride + first, depth);
         tile(job, row, done * LANES, first, depth, rows, TILE_VECTORS);
+    }
     WITH_CONSTANT(left, vectors - done, 1, TILE_VECTORS - 1,
                   tile(job, row, done * LANES, first, depth, rows, left));
 }

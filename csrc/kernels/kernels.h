@@ -25,6 +25,27 @@ static inline int round_up(int count, int unit) {
     return divide_up(count, unit) * unit;
 }
 
+/* Without the empty statement, GCC deletes calls to a function that does nothing but prefetch. */
+static inline void prefetch(const void *at) {
+    __builtin_prefetch(at);
+    __asm__ volatile("");
+}
+
+static inline void prefetch_to_l2(const void *at) {
+    __builtin_prefetch(at, 0, 2);
+    __asm__ volatile("");
+}
+
+static inline void prefetch_row(const float *row, int width) {
+    for (int column = 0; column < width; column += LINE_FLOATS)
+        prefetch(row + column);
+}
+
+static inline void prefetch_row_to_l2(const float *row, int width) {
+    for (int column = 0; column < width; column += LINE_FLOATS)
+        prefetch_to_l2(row + column);
+}
+
 /* A rectangle of a row-major matrix. */
 typedef struct {
     float *at;

@@ -3,6 +3,7 @@
 
 enum {
     LINE_BYTES = 64,
+    SUMMED_VECTORS = 4,    /* side by side, to hide the latency of an addition */
     PREFETCH_BYTES = 4096, /* in flight: enough to cover the latency of main memory */
 };
 
@@ -35,8 +36,8 @@ void PER_ISA(gather)(const mlcli_rows *rows, const uint32_t *order, size_t upcom
         if (row + ahead < to.rows + upcoming) {
             const uint8_t *later = stored + order[row + ahead] * row_bytes;
             for (size_t at = 0; at < row_bytes && at < PREFETCH_BYTES; at += LINE_BYTES)
-                __builtin_prefetch(later + at);
-            __builtin_prefetch(later + row_bytes - 1);
+                prefetch(later + at);
+            prefetch(later + row_bytes - 1);
         }
         const size_t first = (size_t)order[row] * to.columns;
         float *into = to.at + row * to.stride;
@@ -70,16 +71,33 @@ void PER_ISA(transpose)(block from, float *to, ptrdiff_t to_stride) {
         }
 }
 
-void PER_ISA(sum_rows)(block from, float *sums, bool accumulate) {
-    for (int column = 0; column < from.columns; column += LANES) {
-        const float *at = from.at + column;
-        vec even = accumulate ? vload(sums + column) : vsplat(0), odd = vsplat(0);
-        for (int row = 0; row + 1 < from.rows; row += 2) {
-            even += vload(at + row * from.stride);
-            odd += vload(at + (row + 1) * from.stride);
+INLINE void sum_strip(block from, int column, float *sums, bool accumulate, int vectors) {
+    vec even[SUMMED_VECTORS], odd[SUMMED_VECTORS];
+    UNROLL
+    for (int v = 0; v < vectors; v++) {
+        even[v] = accumulate ? vload(sums + column + v * LANES) : vsplat(0);
+        odd[v] = vsplat(0);
+    }
+    const float *at = from.at + column;
+    for (int row = 0; row + 1 < from.rows; row += 2, at += 2 * from.stride) {
+        UNROLL
+        for (int v = 0; v < vectors; v++) {
+            even[v] += vload(at + v * LANES);
+            odd[v] += vload(at + from.stride + v * LANES);
         }
+    }
+    UNROLL
+    for (int v = 0; v < vectors; v++) {
         if (from.rows % 2)
-            even += vload(at + (from.rows - 1) * from.stride);
-        vstore(sums + column, even + odd);
+            even[v] += vload(at + v * LANES);
+        vstore(sums + column + v * LANES, even[v] + odd[v]);
+    }
+}
+
+void PER_ISA(sum_rows)(block from, float *sums, bool accumulate) {
+    const int vectors = vectors_for(from.columns);
+    for (int done = 0; done < vectors; done += SUMMED_VECTORS) {
+        WITH_CONSTANT(each, smaller(SUMMED_VECTORS, vectors - done), 1, SUMMED_VECTORS,
+                      sum_strip(from, done * LANES, sums, accumulate, each));
     }
 }

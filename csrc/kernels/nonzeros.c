@@ -1,24 +1,61 @@
-/* Bit maps of where a matrix is not zero. */
+/* Bit maps of where a matrix is not zero, and the ReLU, which makes most of the zeros. */
 #include "kernels/per_isa.h"
 
-INLINE uint64_t nonzero_word(const float *from, int vectors) {
+typedef int32_t mask __attribute__((vector_size(sizeof(vec))));
+typedef enum { UNCHANGED, RECTIFIED, GATED } change;
+
+INLINE uint64_t nonzero_word(change kind, float *values, const float *gates, int vectors) {
     uint64_t word = 0;
-    for (int v = 0; v < vectors; v++)
-        word |= (uint64_t)vnonzero(vload(from + v * LANES)) << (v * LANES);
+    _Pragma("GCC unroll 16") for (int v = 0; v < vectors; v++) {
+        vec x = vload(values + v * LANES);
+        if (kind == RECTIFIED)
+            x = (vec)((mask)x & ~(mask)(x < vsplat(0))); /* NaN stays */
+        if (kind == GATED)
+            x = (vec)((mask)x & (mask)(vload(gates + v * LANES) > vsplat(0)));
+        if (kind != UNCHANGED)
+            vstore(values + v * LANES, x);
+        word |= (uint64_t)vnonzero(x) << (v * LANES);
+    }
     return word;
 }
 
-void PER_ISA(map_nonzeros)(block from, nonzero_map map) {
+/* kind is a constant after inlining. gates has the same stride as from. */
+INLINE void change_and_map(change kind, block from, const float *gates, nonzero_map map) {
     const int whole = from.columns / WORD_BITS, rest = from.columns % WORD_BITS;
     for (int row = 0; row < from.rows; row++) {
-        const float *values = from.at + row * from.stride;
-        for (int word = 0; word < whole; word++, values += WORD_BITS)
-            map.words[word * map.stride + row] = nonzero_word(values, WORD_BITS / LANES);
+        ptrdiff_t at = row * from.stride;
+        for (int i = 0; i < whole; i++, at += WORD_BITS) {
+            const uint64_t word = nonzero_word(kind, from.at + at, gates + at, WORD_BITS / LANES);
+            if (map.words)
+                map.words[i * map.stride + row] = word;
+        }
+        if (!rest)
+            continue;
+        const uint64_t word = nonzero_word(kind, from.at + at, gates + at, vectors_for(rest));
         /* A diverging run can put NaN in the padding, which must never pick a row of b. */
-        if (rest)
-            map.words[whole * map.stride + row] =
-                nonzero_word(values, vectors_for(rest)) & (((uint64_t)1 << rest) - 1);
+        if (map.words)
+            map.words[whole * map.stride + row] = word & (((uint64_t)1 << rest) - 1);
     }
+}
+
+void PER_ISA(map_nonzeros)(block from, nonzero_map map) {
+    change_and_map(UNCHANGED, from, from.at, map);
+}
+
+void PER_ISA(rectify)(block values, nonzero_map map) {
+    change_and_map(RECTIFIED, values, values.at, map);
+}
+
+void PER_ISA(rectify_deltas)(block deltas, const float *values, nonzero_map map) {
+    change_and_map(GATED, deltas, values, map);
+}
+
+int64_t PER_ISA(count_nonzeros)(nonzero_map map, int rows, int columns) {
+    int64_t count = 0;
+    for (int first = 0; first < columns; first += WORD_BITS, map.words += map.stride)
+        _Pragma("GCC unroll 4") for (int row = 0; row < rows; row++) count +=
+            __builtin_popcountll(map.words[row]);
+    return count;
 }
 
 /* Swaps the off-diagonal quarters of every square of 2 half x 2 half bits. */

@@ -5,9 +5,7 @@
  */
 #include "kernels/per_isa.h"
 
-enum { STRIP_VECTORS = 8 };
-
-INLINE void strip(const product *job, int word, int column, int vectors) {
+INLINE void strip(const product *job, int word, int column, int vectors, bool prefetches) {
     const ptrdiff_t a_row = job->a.row_stride, a_step = job->a.column_stride;
     const ptrdiff_t b_stride = job->b_stride, c_stride = job->c.stride;
     const uint64_t *words = job->nonzeros.words + word * job->nonzeros.stride;
@@ -20,7 +18,18 @@ INLINE void strip(const product *job, int word, int column, int vectors) {
     const float *start = resumes ? c : job->bias ? job->bias + column : zeros;
     const ptrdiff_t start_stride = resumes ? c_stride : 0;
     const int rows = job->c.rows;
+    const int next_depth = smaller(WORD_BITS, job->depth - (word + 1) * WORD_BITS);
     for (int row = 0; row < rows; row++, a += a_row, c += c_stride, start += start_stride) {
+        if (prefetches) {
+            prefetch_row(c + c_stride, vectors * LANES);
+            if (row < next_depth)
+                prefetch_row_to_l2(b + (WORD_BITS + row) * b_stride, vectors * LANES);
+            if (a_step == 1)
+                prefetch_row(a + 2 * a_row, WORD_BITS);
+            else /* a line serves LINE_FLOATS rows, and each of them fetches some of the next */
+                for (int k = row % LINE_FLOATS; k < WORD_BITS; k += LINE_FLOATS)
+                    prefetch(a + k * a_step + LINE_FLOATS);
+        }
         uint64_t left = words[row];
         if (!left && resumes)
             continue;
@@ -42,33 +51,43 @@ INLINE void strip(const product *job, int word, int column, int vectors) {
     }
 }
 
-static void multiply_sparse(const product *job) {
+INLINE void strips(const product *job, bool prefetches) {
     const int vectors = vectors_for(job->c.columns);
     for (int word = 0; word * WORD_BITS < job->depth; word++)
         for (int done = 0; done < vectors; done += STRIP_VECTORS) {
             WITH_CONSTANT(width, smaller(STRIP_VECTORS, vectors - done), 1, STRIP_VECTORS,
-                          strip(job, word, done * LANES, width));
+                          strip(job, word, done * LANES, width, prefetches));
         }
 }
 
-/* Costs are in the time of one vector multiply-add of the dense product. */
+void PER_ISA(multiply_sparse)(const product *job) {
+    if (outgrows_cache(job))
+        strips(job, true);
+    else
+        strips(job, false);
+}
+
+int64_t PER_ISA(sparse_cost)(int64_t nonzeros, int rows, int depth, int columns) {
+    const int vectors = vectors_for(columns), strips = divide_up(vectors, STRIP_VECTORS);
+    const int per_nonzero = larger(vectors + 2 * strips, 8), per_word = 2 * vectors + 30 * strips;
+    return nonzeros * per_nonzero + (int64_t)rows * divide_up(depth, WORD_BITS) * per_word;
+}
+
+int64_t PER_ISA(dense_cost)(int rows, int depth, int columns) {
+    /* With few rows the product waits for b, not for the arithmetic. */
+    return (int64_t)larger(rows, 3) * depth * vectors_for(columns);
+}
+
 static bool skipping_pays(const product *job) {
-    const int words = divide_up(job->depth, WORD_BITS), rows = job->c.rows;
-    int64_t nonzeros = 0;
-    for (int word = 0; word < words; word++)
-        for (int row = 0; row < rows; row++)
-            nonzeros +=
-                __builtin_popcountll(job->nonzeros.words[word * job->nonzeros.stride + row]);
-    const int vectors = vectors_for(job->c.columns);
-    const int per_nonzero = larger(vectors + 3, 7), per_word = 2 * vectors + 30;
-    const int64_t sparse = nonzeros * per_nonzero + (int64_t)rows * words * per_word;
-    /* With few rows the dense product waits for b, not for the arithmetic. */
-    return sparse < (int64_t)larger(rows, 3) * job->depth * vectors;
+    const int rows = job->c.rows, columns = job->c.columns;
+    const int64_t nonzeros = PER_ISA(count_nonzeros)(job->nonzeros, rows, job->depth);
+    return PER_ISA(sparse_cost)(nonzeros, rows, job->depth, columns) <
+           PER_ISA(dense_cost)(rows, job->depth, columns);
 }
 
 void PER_ISA(multiply)(const product *job) {
     if (job->nonzeros.words && skipping_pays(job))
-        multiply_sparse(job);
+        PER_ISA(multiply_sparse)(job);
     else
         PER_ISA(multiply_dense)(job);
 }

@@ -8,7 +8,7 @@ static void penalise(const mlcli_tensor *tensor, const float *w, float *g, size_
     const float l1 = tensor->l1, l2 = tensor->l2;
     if (l1 != 0 || l2 != 0)
         EACH(i, n)
-            g[i] += l2 * w[i] + l1 * sign(w[i]);
+            g[i] += l2 * w[i] + (w[i] != 0 ? copysignf(l1, w[i]) : 0);
 }
 
 static void clip_values(float limit, float *g, size_t n) {

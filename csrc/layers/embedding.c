@@ -47,11 +47,6 @@ static void embedding_convert(const layer *self, const conversion *job, portion 
                        (size_t)((embedding *)self->own)->size * self->out->width);
 }
 
-INLINE void prefetch_row(const float *row, int width) {
-    for (int column = 0; column < width; column += LINE_FLOATS)
-        __builtin_prefetch(row + column);
-}
-
 /* The entries of one row of a chunk that are still to be read. */
 typedef struct {
     const mlcli_rows *rows;
@@ -100,13 +95,13 @@ static void prefetch_later_rows(const chunk *part, int row, int end, const float
     const mlcli_rows *rows = part->whole->rows;
     const uint32_t *order = part->whole->order + part->first + row;
     if (row + 6 < end)
-        __builtin_prefetch(rows->entry_starts + order[6]);
+        prefetch(rows->entry_starts + order[6]);
     if (row + 3 < end) {
         const int64_t *starts = rows->entry_starts + order[3];
         for (int64_t at = starts[0]; at < starts[1] && at < starts[0] + MOST_ENTRIES;
              at += LINE_FLOATS) {
-            __builtin_prefetch(rows->entry_indices + at);
-            __builtin_prefetch(rows->entry_values + at);
+            prefetch(rows->entry_indices + at);
+            prefetch(rows->entry_values + at);
         }
     }
     if (row + 1 < end) {
@@ -136,7 +131,7 @@ static void embedding_forward(const layer *self, const layer_pass *pass) {
 /* Turns the list's table rows into rows of the compact gradient, adding those that are new. */
 static void assign_slots(embedding *own, entry_list *list, float *gradient, size_t width) {
     for (int i = 0; i < list->count; i++)
-        __builtin_prefetch(own->parts[list->rows[i] % PARTS].slots + list->rows[i] / PARTS);
+        prefetch(own->parts[list->rows[i] % PARTS].slots + list->rows[i] / PARTS);
     for (int i = 0; i < list->count; i++) {
         const uint32_t index = list->rows[i], first = index % PARTS * own->part_size;
         table_part *part = &own->parts[index % PARTS];

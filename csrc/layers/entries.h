@@ -1,9 +1,9 @@
 /* A sparse row is a list of entries: the number of a row of weights, and a value to multiply it by.
- * These are the two products with such a list, which the embedding and bins layers share. */
+ * These are the two products with such a list. */
 #pragma once
 #include "layers/parts.h"
 
-enum { MOST_ENTRIES = 256, STRIP_VECTORS = 8 };
+enum { MOST_ENTRIES = 256 };
 
 /* A longer row goes through in several lists. */
 typedef struct {
@@ -83,17 +83,4 @@ static inline void spread_entries(const entry_list *list, const float *deltas, i
             float *at = table + (size_t)list->rows[i] * width + done;
             *at = mul_add(list->values[i], deltas[done], *at);
         }
-}
-
-INLINE void copy_row(const float *from, int width, float *to) {
-    for (int column = 0; column < width; column += LANES)
-        vstore(to + column, vload(from + column));
-}
-
-/* Both layers add to their inputs, so the deltas go back unchanged. */
-static inline void pass_deltas_back(const layer *self, const layer_pass *pass) {
-    const buffer *in = self->in, *out = self->out;
-    for (int row = pass->rows.first; row < pass->rows.first + pass->rows.count; row++)
-        copy_row(out->deltas + row * out->stride, in->width, in->deltas + row * in->stride);
-    finish_deltas(self, pass->rows, (range){0, in->width});
 }

@@ -15,6 +15,11 @@ static inline void activate_outputs(const layer *self, const layer_pass *pass, r
     float *derivatives = out->derivatives && (pass->keeps_derivatives || drops)
                              ? block_of(out->derivatives, out, rows, columns).at
                              : NULL;
+    const nonzero_map map = map_from(out->value_map, rows.first, columns.first);
+    if (out->activation == MLCLI_RELU && !derivatives) {
+        PER_ISA(rectify)(values, map);
+        return;
+    }
     if (out->activation != MLCLI_IDENTITY || derivatives)
         PER_ISA(activate)(out->activation, values, derivatives);
     if (drops) {
@@ -23,20 +28,43 @@ static inline void activate_outputs(const layer *self, const layer_pass *pass, r
         const uint32_t first = (uint32_t)((part->first + rows.first) * out->width + columns.first);
         PER_ISA(drop_out)(values, derivatives, out->dropout, key, first, out->width);
     }
-    if (out->value_map.words)
-        PER_ISA(map_nonzeros)(values, map_from(out->value_map, rows.first, columns.first));
+    if (map.words)
+        PER_ISA(map_nonzeros)(values, map);
 }
 
 /* Takes a block of a layer's input deltas back through the activation that made the inputs. */
 static inline void finish_deltas(const layer *self, range rows, range columns) {
     const buffer *in = self->in;
     const block deltas = block_of(in->deltas, in, rows, columns);
-    const float *derivatives =
-        in->derivatives ? block_of(in->derivatives, in, rows, columns).at : NULL;
-    if (in->activation != MLCLI_IDENTITY || derivatives)
-        PER_ISA(apply_derivatives)(deltas, derivatives, block_of(in->values, in, rows, columns).at);
-    if (in->delta_map.words)
-        PER_ISA(map_nonzeros)(deltas, map_from(in->delta_map, rows.first, columns.first));
+    const nonzero_map map = map_from(in->delta_map, rows.first, columns.first);
+    if (in->activation == MLCLI_RELU && !in->derivatives) {
+        PER_ISA(rectify_deltas)(deltas, block_of(in->values, in, rows, columns).at, map);
+        return;
+    }
+    if (in->derivatives)
+        PER_ISA(apply_derivatives)(deltas, block_of(in->derivatives, in, rows, columns).at);
+    if (map.words)
+        PER_ISA(map_nonzeros)(deltas, map);
+}
+
+INLINE void copy_row(const float *from, int width, float *to) {
+    for (int column = 0; column < width; column += LANES)
+        vstore(to + column, vload(from + column));
+}
+
+/* The backward pass of a layer that only adds to its inputs. */
+static inline void pass_deltas_back(const layer *self, const layer_pass *pass) {
+    const buffer *in = self->in, *out = self->out;
+    for (int row = pass->rows.first; row < pass->rows.first + pass->rows.count; row++)
+        copy_row(out->deltas + row * out->stride, in->width, in->deltas + row * in->stride);
+    finish_deltas(self, pass->rows, (range){0, in->width});
+}
+
+/* A batch of one chunk never stores its gradient beyond the thread's scratch. */
+static inline float *gradient_place(const gradient_run *run, const float *weights, int thread) {
+    const mlcli_network *network = run->part->network;
+    return run->finishes && !run->accumulates ? scratch_of(network->engine, thread)
+                                              : network->gradient + (weights - network->weights);
 }
 
 /* Runs the optimizer on a block of packed weights, while its gradient is still in cache. */

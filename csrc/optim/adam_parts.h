@@ -30,6 +30,12 @@ INLINE void adam_step(rule_step s, float *m, float *v, double beta1, double beta
 /* Adam itself. */
 INLINE void corrected_adam_step(rule_step s, float *m, float *v, double beta1, double beta2,
                                 double eps) {
-    const float lr = corrected_rate(s.lr, beta1, beta2, s.t);
-    adam_step(s, m, v, beta1, beta2, lr, corrected_eps(eps, beta2, s.t));
+    /* Both bias corrections in one loop, since a small step pays for them in each of its spans. */
+    double first = 1, second = 1, base1 = beta1, base2 = beta2;
+    for (int64_t bits = s.t; bits > 0; bits >>= 1, base1 *= base1, base2 *= base2) {
+        first *= bits & 1 ? base1 : 1;
+        second *= bits & 1 ? base2 : 1;
+    }
+    const double root = sqrt(1 - second);
+    adam_step(s, m, v, beta1, beta2, (float)(s.lr * root / (1 - first)), (float)(eps * root));
 }
