@@ -111,7 +111,7 @@ void prepare_layers(const mlcli_network *network) {
 }
 
 double run_passes(const chunk *part, pass_kind first, pass_kind last) {
-    if (first == FORWARD_PASS)
+    if (first == FORWARD_PASS && !part->whole->step)
         prepare_layers(part->network);
     return run_prepared_passes(part, first, last);
 }

@@ -3,35 +3,41 @@
  * A number's bins lie between its knots, and its position counts the bins below it: 2.25 is a
  * quarter of the way from knot 2 to knot 3. The weights hold how much the function rises across
  * each bin, so what one bin learns carries over to all the values beyond it. Their running sums
- * are the function at the knots, zero at the number's origin. A number then costs two entries, for
+ * are the function at the knots, zero at the number's origin. A number then reads two rows, for
  * the knots on either side of it, however many bins it has.
  */
-#include "layers/entries.h"
+#include "layers/bins.h"
 
-typedef struct {
-    int bins, origin;
-    uint32_t first_bin, first_knot;
-} binned_number;
+enum { CACHED_FLOATS = 5120 }; /* of knots, in L1 */
 
-typedef struct {
-    int count;
-    size_t bins;
-    binned_number *numbers;
-    float *knots, *knot_gradient; /* the second is zero between chunks */
-} bin_table;
+static size_t cached_floats(const bin_table *own) {
+    return larger(CACHED_FLOATS, own->most_knots * STRIP_VECTORS * LANES);
+}
 
 static void bins_lay_out(layer *self, const mlcli_layer_spec *spec, mlcli_network *network,
                          arena *from) {
-    bin_table made = {spec->numbers, 0, arena_take(from, spec->numbers, sizeof(binned_number))};
-    for (int i = 0; i < made.count; made.bins += spec->bins[i++])
-        if (made.numbers)
-            made.numbers[i] = (binned_number){spec->bins[i], spec->origins[i], (uint32_t)made.bins,
-                                              (uint32_t)made.bins + i};
-    made.knots = arena_take(from, (made.bins + made.count) * spec->outputs, sizeof(float));
-    made.knot_gradient = arena_take(from, (made.bins + made.count) * spec->outputs, sizeof(float));
+    bin_table made = {spec->numbers};
+    made.numbers = arena_take(from, made.count, sizeof(binned_number));
+    made.tops = arena_take(from, made.count, sizeof(float));
+    for (int i = 0; i < made.count; made.bins += spec->bins[i++]) {
+        made.most_knots = larger(made.most_knots, round_up(spec->bins[i] + 1, LINE_FLOATS));
+        if (!made.numbers)
+            continue;
+        made.numbers[i] = (binned_number){spec->bins[i], spec->origins[i], (uint32_t)made.bins,
+                                          (uint32_t)made.bins + i};
+        made.tops[i] = (float)spec->bins[i];
+    }
+    made.knots =
+        arena_take(from, (made.bins + made.count) * round_up(spec->outputs, LANES), sizeof(float));
+    made.row_bins = arena_take(from, (size_t)CHUNK_ROWS * made.count, sizeof(int32_t));
+    made.row_shares = arena_take(from, (size_t)CHUNK_ROWS * made.count, sizeof(float));
+    made.ends = arena_take(from, (size_t)network->engine->threads * made.most_knots, sizeof(int));
+    made.cached = arena_take(from, network->engine->threads * cached_floats(&made), sizeof(float));
     if ((self->own = arena_take(from, 1, sizeof made)))
         *(bin_table *)self->own = made;
-    self->weight = add_tensor(network, made.bins * spec->outputs, made.bins * spec->outputs);
+    /* The last row is read in whole vectors too. */
+    self->weight =
+        add_tensor(network, made.bins * spec->outputs + LANES, made.bins * spec->outputs);
     network->row_work += (size_t)4 * made.count * spec->outputs;
 }
 
@@ -40,105 +46,125 @@ static void bins_convert(const layer *self, const conversion *job, portion own) 
         convert_floats(job, self->weight, ((bin_table *)self->own)->bins * self->out->width);
 }
 
+/* ---- Forward ---- */
+
+/* A strip of the knots of some numbers. vectors is a constant after inlining, here and below. */
+INLINE void sum_rises(const bin_table *own, range numbers, const float *rises, ptrdiff_t width,
+                      float *knots, ptrdiff_t stride, int vectors) {
+    for (int i = numbers.first; i < numbers.first + numbers.count; i++) {
+        const binned_number number = own->numbers[i];
+        const float *own_rises = rises + number.first_bin * width;
+        vec above[STRIP_VECTORS], below[STRIP_VECTORS];
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            vstore(knots + number.origin * stride + v * LANES, above[v] = below[v] = vsplat(0));
+        for (int bin = number.origin; bin < number.bins; bin++) {
+            UNROLL
+            for (int v = 0; v < vectors; v++)
+                vstore(knots + (bin + 1) * stride + v * LANES,
+                       above[v] += vload(own_rises + bin * width + v * LANES));
+        }
+        for (int bin = number.origin - 1; bin >= 0; bin--) {
+            UNROLL
+            for (int v = 0; v < vectors; v++)
+                vstore(knots + bin * stride + v * LANES,
+                       below[v] -= vload(own_rises + bin * width + v * LANES));
+        }
+        knots += (number.bins + 1) * stride;
+    }
+}
+
 static void bins_prepare(const layer *self, const mlcli_network *network) {
     const bin_table *own = self->own;
-    const ptrdiff_t width = self->out->width;
-    for (int i = 0; i < own->count; i++) {
-        const binned_number number = own->numbers[i];
-        const float *rises = network->weights + self->weight.packed + number.first_bin * width;
-        float *knots = own->knots + number.first_knot * width;
-        for (ptrdiff_t at = number.origin * width; at < number.bins * width; at += width)
-            EACH(j, width)
-                knots[at + width + j] = knots[at + j] + rises[at + j];
-        for (ptrdiff_t at = (number.origin - 1) * width; at >= 0; at -= width)
-            EACH(j, width)
-                knots[at + j] = knots[at + width + j] - rises[at + j];
+    const int width = self->out->width;
+    for (int column = 0, vectors; column < width; column += vectors * LANES) {
+        vectors = next_strip(vectors_for(width - column), STRIP_VECTORS);
+        WITH_CONSTANT(
+            each, vectors, 1, STRIP_VECTORS,
+            sum_rises(own, (range){0, own->count}, network->weights + self->weight.packed + column,
+                      width, own->knots + column * (own->bins + own->count), each * LANES, each));
     }
 }
 
-/* The entries of up to MOST_ENTRIES / 2 of these numbers. */
-INLINE void list_knots(const bin_table *own, const float *positions, int first, int end,
-                       entry_list *list) {
-    list->count = 0;
-    for (int i = first; i < smaller(end, first + MOST_ENTRIES / 2); i++) {
-        const binned_number number = own->numbers[i];
-        const float inside = positions[i] > 0 ? positions[i] : 0; /* NaN too */
-        const float position = inside < (float)number.bins ? inside : (float)number.bins;
-        const int below = (int)position;
-        const float share = position - (float)below;
-        add_entry(list, number.first_knot + below, below == number.origin ? 0 : 1 - share);
-        add_entry(list, number.first_knot + below + 1, below + 1 == number.origin ? 0 : share);
+static void find_bins(const bin_table *own, const chunk *part, range rows) {
+    const uint32_t *order = part->whole->order + part->first;
+    const float *stored = part->whole->rows->positions, *tops = own->tops;
+    const size_t count = own->count;
+    for (int row = rows.first, end = row + rows.count; row < end; row++) {
+        for (size_t i = 0; i < count && row + 8 < end; i += LINE_FLOATS)
+            prefetch(stored + order[row + 8] * count + i);
+        const float *positions = stored + order[row] * count;
+        int32_t *bins = own->row_bins + row * count;
+        float *shares = own->row_shares + row * count;
+        EACH(i, count) {
+            const float inside = positions[i] > 0 ? positions[i] : 0; /* NaN too */
+            const float position = inside < tops[i] ? inside : tops[i];
+            bins[i] = (int32_t)(position < tops[i] ? position : tops[i] - 1);
+            shares[i] = position - (float)bins[i];
+        }
     }
 }
 
-static const float *positions_of(const bin_table *own, const chunk *part, int row) {
-    return part->whole->rows->positions +
-           (size_t)part->whole->order[part->first + row] * own->count;
+/* Adds a strip of these numbers' functions to the outputs. */
+INLINE void add_knots(const layer *self, range numbers, range rows, int column, const float *knots,
+                      int vectors) {
+    const bin_table own = *(bin_table *)self->own;
+    const ptrdiff_t stride = self->out->stride;
+    const float *from = (numbers.first ? self->out : self->in)->values + column;
+    float *to = self->out->values + column;
+    const uint32_t first_knot = own.numbers[numbers.first].first_knot;
+    for (ptrdiff_t row = rows.first; row < rows.first + rows.count; row++) {
+        vec sums[STRIP_VECTORS];
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            sums[v] = vload(from + row * stride + v * LANES);
+        for (int i = numbers.first; i < numbers.first + numbers.count; i++) {
+            const ptrdiff_t at = row * own.count + i;
+            const size_t knot = own.numbers[i].first_knot - first_knot + own.row_bins[at];
+            const float *lower = knots + knot * vectors * LANES;
+            const vec share = vsplat(own.row_shares[at]), rest = vsplat(1) - share;
+            UNROLL
+            for (int v = 0; v < vectors; v++)
+                sums[v] = vmul_add(share, vload(lower + (vectors + v) * LANES),
+                                   vmul_add(rest, vload(lower + v * LANES), sums[v]));
+        }
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            vstore(to + row * stride + v * LANES, sums[v]);
+    }
+}
+
+/* A few numbers at a time, so that their knots stay in L1 while the rows go by. */
+INLINE void forward_strip(const layer *self, const layer_pass *pass, int column, int vectors) {
+    const bin_table *own = self->own;
+    const float *rises = pass->part->network->weights + self->weight.packed + column;
+    for (range some = {0}; (some.first += some.count) < own->count;) {
+        const binned_number *first = own->numbers + some.first;
+        int knot_count = first->bins + 1;
+        for (some.count = 1; some.first + some.count < own->count; some.count++)
+            if ((knot_count += first[some.count].bins + 1) * vectors * LANES > CACHED_FLOATS)
+                break;
+        float *knots = own->knots + column * (own->bins + own->count) +
+                       (size_t)first->first_knot * vectors * LANES;
+        if (pass->part->whole->step) {
+            knots = own->cached + pass->own.thread * cached_floats(own);
+            sum_rises(own, some, rises, self->out->width, knots, vectors * LANES, vectors);
+        }
+        add_knots(self, some, pass->rows, column, knots, vectors);
+    }
 }
 
 static void bins_forward(const layer *self, const layer_pass *pass) {
-    const bin_table *own = self->own;
-    const buffer *in = self->in, *out = self->out;
-    entry_list list;
-    for (int row = pass->rows.first, end = row + pass->rows.count; row < end; row++) {
-        for (int i = 0; i < own->count && row + 4 < end; i += LINE_FLOATS)
-            __builtin_prefetch(positions_of(own, pass->part, row + 4) + i);
-        float *sums = out->values + row * out->stride;
-        copy_row(in->values + row * in->stride, in->width, sums);
-        for (int first = 0; first < own->count; first += MOST_ENTRIES / 2) {
-            list_knots(own, positions_of(own, pass->part, row), first, own->count, &list);
-            sum_entries(&list, own->knots, out->width, sums);
-        }
+    const buffer *out = self->out;
+    find_bins(self->own, pass->part, pass->rows);
+    for (int column = 0, vectors; column < out->width; column += vectors * LANES) {
+        vectors = next_strip(vectors_for(out->width - column), STRIP_VECTORS);
+        WITH_CONSTANT(each, vectors, 1, STRIP_VECTORS, forward_strip(self, pass, column, each));
     }
+    /* Rows of rises have no padding, so a row's last vector also read the start of the next. */
+    clear_padding(rows_of(out->values, out, pass->rows));
     activate_outputs(self, pass, pass->rows, (range){0, out->width});
 }
 
-/* A bin's gradient is the sum of those of the knots beyond it, counting away from the origin.
- * step is 1 for the bins above the origin, and -1 for those below. */
-INLINE void sum_outwards(binned_number number, int step, ptrdiff_t width, bool accumulates,
-                         float *knots, float *rises) {
-    for (int knot = step > 0 ? number.bins : 0; knot != number.origin; knot -= step) {
-        float *outer = knots + knot * width, *inner = outer - step * width;
-        float *rise = rises + (knot - (step > 0)) * width;
-        EACH(j, width) {
-            rise[j] = (accumulates ? rise[j] : 0) + (float)step * outer[j];
-            inner[j] += outer[j];
-            outer[j] = 0;
-        }
-    }
-    memset(knots + number.origin * width, 0, sizeof(float) * width);
-}
-
-static void bins_gradient(const layer *self, const gradient_run *run, portion share) {
-    const bin_table *own = self->own;
-    const mlcli_network *network = run->part->network;
-    const range numbers = share_of(own->count, 1, share);
-    const int width = self->out->width, end = numbers.first + numbers.count;
-    /* A few numbers at a time, so that their knots stay in L1 or L2. */
-    const int at_once = larger(1, smaller(MOST_ENTRIES / 2, 1024 / width));
-    entry_list list;
-    for (int first = numbers.first; first < end; first += at_once) {
-        const int last = smaller(end, first + at_once);
-        for (int row = 0; row < run->part->rows; row++) {
-            list_knots(own, positions_of(own, run->part, row), first, last, &list);
-            spread_entries(&list, self->out->deltas + row * self->out->stride, width,
-                           own->knot_gradient);
-        }
-        for (int i = first; i < last; i++) {
-            const binned_number number = own->numbers[i];
-            const size_t at = (size_t)number.first_bin * width;
-            float *knots = own->knot_gradient + (size_t)number.first_knot * width;
-            float *rises = run->sink.plain ? run->sink.plain + self->weight.plain + at
-                                           : network->gradient + self->weight.packed + at;
-            sum_outwards(number, 1, width, run->accumulates, knots, rises);
-            sum_outwards(number, -1, width, run->accumulates, knots, rises);
-            const block weights = {network->weights + self->weight.packed + at, width, number.bins,
-                                   width};
-            if (run->finishes && run->sink.update)
-                update_block(run, self->weight.index, weights, rises);
-        }
-    }
-}
-
-LAYER(bins, bins_lay_out, bins_forward, pass_deltas_back, bins_gradient, bins_convert,
+LAYER(bins, bins_lay_out, bins_forward, pass_deltas_back, PER_ISA(bins_gradient), bins_convert,
       bins_prepare);

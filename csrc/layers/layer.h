@@ -51,7 +51,7 @@ typedef struct layer_type {
     void (*backward)(const layer *self, const layer_pass *pass);
     void (*gradient)(const layer *self, const gradient_run *run, portion own);
     void (*convert)(const layer *self, const conversion *job, portion own);
-    /* Optional. It runs on one thread before a forward pass, when the weights may have changed. */
+    /* Optional. It runs on one thread before forward passes that are no part of a training step. */
     void (*prepare)(const layer *self, const mlcli_network *network);
 } layer_type;
 

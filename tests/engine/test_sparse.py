@@ -152,6 +152,21 @@ def test_threads_change_no_bit(width, size, batch_rows, name):
     assert len({weights.tobytes() for weights in results}) == 1
 
 
+@pytest.mark.parametrize("isa", supported_isas())
+@pytest.mark.parametrize("width", [1, 70])
+def test_more_knots_than_a_cache_holds(isa, width):
+    counts = (40, 2, 1000, 33, 33, 33, 33)
+    layer = Bins(0, bins=counts, origins=tuple(count // 3 for count in counts))
+    architecture = with_addends(mlp((5, width, 3), ("tanh",), "cross-entropy"), 0, [layer])
+    positions = np.random.default_rng(0).random((50, len(counts))) * counts
+    rows = replace(random_rows(architecture, 50), positions=positions.astype(np.float32))
+    ours, expected = (
+        trained(backend, architecture, rows, "sgd")
+        for backend in (CBackend(2, isa), NumpyBackend(1))
+    )
+    np.testing.assert_allclose(ours, expected, atol=1e-5)
+
+
 def test_a_rule_that_looks_inside_layers_is_refused():
     with pytest.raises(InputError, match="--no-sparse"):
         trained(CBackend(1), *example(), "kfac")
