@@ -212,7 +212,7 @@ def link_extension(
     package.mkdir(exist_ok=True)
     (folder / library).replace(package / library)
     ffi = FFI()
-    for header in ("mlcli.h", "predictor.h"):
+    for header in ("mlcli.h", "cells.h", "predictor.h"):
         ffi.cdef(re.sub(r"^#.*", "", (SOURCES / header).read_text("utf-8"), flags=re.MULTILINE))
     ffi.set_source("_mlcli.declarations", None, compiler_verbose=False)
     ffi.emit_python_code(str(package / "declarations.py"))

@@ -315,15 +315,12 @@ double mlcli_measure(mlcli_network *network, const mlcli_optimizer *optimizer,
 typedef struct {
     size_t line_ends; /* LF, CR LF or CR */
     bool quoted, ascii;
+    bool spaced_quote; /* whether a quote follows a space */
 } mlcli_survey;
 mlcli_survey mlcli_survey_text(const uint8_t *text, size_t length);
 
 enum { MLCLI_SKIPPED_CELL, MLCLI_NUMBER_CELL, MLCLI_WORD_CELL };
-enum { MLCLI_MAX_WORDS = 32767 };
-
-typedef struct {
-    uint32_t start, length, column;
-} mlcli_word;
+enum { MLCLI_LONGEST_WORD = 65535 };
 
 typedef struct {
     const char *text;
@@ -331,16 +328,14 @@ typedef struct {
     char delimiter, decimal;
     int width;
     const uint8_t *kinds; /* width */
-    /* Each column that is not skipped, stride apart: numbers with NaN for gaps, or places in words.
-     */
+    /* Each column that is not skipped, stride apart. Numbers have NaN for gaps. A word is given as
+     * (offset + start) * (MLCLI_LONGEST_WORD + 1) + length, without the quotes around it. */
     double *values;
-    size_t stride;
-    int word_count; /* starts at 0 */
-    mlcli_word words[MLCLI_MAX_WORDS];
+    size_t stride, offset;
 } mlcli_scan;
 
 /* False unless the text is exactly `rows` whole lines of plain cells. */
-bool mlcli_scan_rows(mlcli_scan *scan);
+bool mlcli_scan_rows(const mlcli_scan *scan);
 
 /* ---- Encoding columns ---- */
 

@@ -1,13 +1,13 @@
 /* Delimited text with a line for each row, straight into columns. Anything unusual is refused, and
  * left to the general reader. Numbers are rounded correctly, so both readers give the same bits. */
-#include "mlcli.h"
+#include "cells.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_DIGITS = 19, MAX_FIVES = 27, LONGEST_WORD = 4096, SLOTS = 2 * (MLCLI_MAX_WORDS + 1) };
+enum { MAX_DIGITS = 19, MAX_FIVES = 27, LONGEST_NUMBER = 4096 };
 
 static const double TENS[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                               1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
@@ -46,7 +46,7 @@ static const uint64_t FIVES[MAX_FIVES + 1] = {1u,
 
 mlcli_survey mlcli_survey_text(const uint8_t *text, size_t length) {
     typedef uint8_t bytes __attribute__((vector_size(16)));
-    bytes quotes = {0}, every = {0};
+    bytes quotes = {0}, spaced = {0}, every = {0};
     size_t at = 0, line_ends = 0;
     while (at + sizeof(bytes) < length) {
         bytes ends = {0}; /* a lane counts to 255 */
@@ -56,17 +56,19 @@ mlcli_survey mlcli_survey_text(const uint8_t *text, size_t length) {
             memcpy(&next, text + at + 1, sizeof next);
             ends -= (bytes)((here == '\n') | ((here == '\r') & (next != '\n')));
             quotes |= (bytes)(here == '"');
+            spaced |= (bytes)((here == ' ') & (next == '"'));
             every |= here;
             at += sizeof(bytes);
         }
         for (size_t lane = 0; lane < sizeof(bytes); lane++)
             line_ends += ends[lane];
     }
-    mlcli_survey found = {line_ends, false, true};
+    mlcli_survey found = {line_ends, false, true, false};
     for (size_t lane = 0; lane < sizeof(bytes); lane++, at++) {
         const uint8_t here = at < length ? text[at] : 0, next = at + 1 < length ? text[at + 1] : 0;
         found.line_ends += here == '\n' || (here == '\r' && next != '\n');
         found.quoted |= quotes[lane] || here == '"';
+        found.spaced_quote |= spaced[lane] || (here == ' ' && next == '"');
         found.ascii &= (every[lane] | here) < 128;
     }
     return found;
@@ -89,6 +91,18 @@ static double round_long_decimal(uint64_t digits, int power) {
     double power_of_two;
     memcpy(&power_of_two, &exponent_bits, sizeof power_of_two);
     return (double)(quotient | inexact) * power_of_two;
+}
+
+static inline double round_decimal(uint64_t digits, int power) {
+    if (digits >> 53 == 0 && power >= -22 && power <= 22) /* both operands are exact */
+        return power < 0 ? (double)digits / TENS[-power] : (double)digits * TENS[power];
+    return digits ? round_long_decimal(digits, power) : 0;
+}
+
+void mlcli_round_decimals(const uint64_t *digits, const int64_t *powers, size_t count,
+                          double *values) {
+    for (size_t i = 0; i < count; i++)
+        values[i] = round_decimal(digits[i], (int)powers[i]);
 }
 
 static inline const char *read_digits(const char *at, uint64_t *digits) {
@@ -141,7 +155,7 @@ static inline const char *read_number(const char *start, const char *end, char d
     if (!count)
         return read_missing(start, value);
     for (; count > MAX_DIGITS; first++) {
-        if ((*first != '0' && *first != decimal) || count > LONGEST_WORD)
+        if ((*first != '0' && *first != decimal) || count > LONGEST_NUMBER)
             return NULL;
         count -= *first == '0';
     }
@@ -153,34 +167,8 @@ static inline const char *read_number(const char *start, const char *end, char d
             return NULL;
         power += *sign == '-' ? -(ptrdiff_t)exponent : (ptrdiff_t)exponent;
     }
-    double size = 0;
-    if (digits >> 53 == 0 && power >= -22 && power <= 22) /* both operands are exact */
-        size = power < 0 ? (double)digits / TENS[-power] : (double)digits * TENS[power];
-    else if (digits)
-        size = round_long_decimal(digits, (int)power);
-    *value = size * (1 - 2 * negative);
+    *value = round_decimal(digits, (int)power) * (1 - 2 * negative);
     return at;
-}
-
-/* The word's place in scan->words, where it is added if it is new; -1 when they are full. */
-static int find_word(mlcli_scan *scan, int16_t *slots, mlcli_word word) {
-    const char *letters = scan->text + word.start;
-    uint32_t hash = (word.column + 1) * 2654435761u;
-    for (uint32_t i = 0; i < word.length; i++)
-        hash = (hash ^ (unsigned char)letters[i]) * 16777619u;
-    for (hash ^= hash >> 15;; hash++) {
-        int16_t *slot = &slots[hash % SLOTS];
-        if (!*slot) {
-            if (scan->word_count == MLCLI_MAX_WORDS)
-                return -1;
-            scan->words[scan->word_count++] = word;
-            *slot = (int16_t)scan->word_count;
-        }
-        const mlcli_word *known = &scan->words[*slot - 1];
-        if (known->column == word.column && known->length == word.length &&
-            !memcmp(scan->text + known->start, letters, word.length))
-            return *slot - 1;
-    }
 }
 
 /* Returns where a quoted cell ends, or NULL if it goes on in the next line. */
@@ -194,32 +182,27 @@ static const char *skip_quoted(const char *at) {
     return at;
 }
 
-/* Returns where the cell ends, or NULL. Without a value, the cell is only skipped. A word keeps
- * its quotes. */
-static const char *read_word(mlcli_scan *scan, int16_t *slots, const char *start, int column,
-                             double *value) {
+/* Returns where the cell ends, or NULL. Without a value, the cell is only skipped. */
+static const char *read_word(const mlcli_scan *scan, const char *start, double *value) {
+    const bool quoted = *start == '"';
     const char *at = start;
-    if (*at == '"')
+    if (quoted)
         at = skip_quoted(at);
     else
         while (*at != scan->delimiter && *at != '\n' && *at != '\r' && *at != '"')
             at++;
-    if (!at || at - start > LONGEST_WORD)
+    if (!at || at - start > MLCLI_LONGEST_WORD)
         return NULL;
-    if (!value)
-        return at;
-    const mlcli_word word = {(uint32_t)(start - scan->text), (uint32_t)(at - start),
-                             (uint32_t)column};
-    const int place = find_word(scan, slots, word);
-    *value = place;
-    return place < 0 ? NULL : at;
+    const int64_t first = (int64_t)scan->offset + (start - scan->text) + quoted;
+    if (value)
+        *value = (double)(first * (MLCLI_LONGEST_WORD + 1) + (at - start - quoted - quoted));
+    return at;
 }
 
-bool mlcli_scan_rows(mlcli_scan *scan) {
+bool mlcli_scan_rows(const mlcli_scan *scan) {
     /* Every loop stops at a line end, so none needs to check the length. */
     if (!scan->length || scan->text[scan->length - 1] != '\n')
         return false;
-    int16_t slots[SLOTS] = {0};
     const char *at = scan->text, *end = at + scan->length;
     const char delimiter = scan->delimiter, decimal = scan->decimal;
     for (size_t row = 0; row < scan->rows; row++) {
@@ -235,7 +218,7 @@ bool mlcli_scan_rows(mlcli_scan *scan) {
                     return false; /* may be a code such as 00501, which must keep its zeros */
                 at = read_number(at, end, decimal, value);
             } else {
-                at = read_word(scan, slots, at, column, kind == MLCLI_WORD_CELL ? value : NULL);
+                at = read_word(scan, at, kind == MLCLI_WORD_CELL ? value : NULL);
             }
             if (!at)
                 return false;

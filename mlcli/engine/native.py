@@ -19,6 +19,7 @@ C_TYPES = {
     "int64": "int64_t[]",
     "int32": "int32_t[]",
     "uint32": "uint32_t[]",
+    "uint64": "uint64_t[]",
 }
 _C_TYPES_BY_DTYPE = {np.dtype(name): ffi.typeof(c_type) for name, c_type in C_TYPES.items()}
 

@@ -63,21 +63,21 @@ def test_what_is_scanned_is_what_arrow_parses(pieces):
 
 
 @pytest.mark.sanitized
-def test_words_are_joined_across_blocks_until_there_are_too_many(monkeypatch):
+def test_words_are_joined_across_blocks(monkeypatch):
     rows = [(f"a{row // 2}", f"a{row % 5}") for row in range(70_000)]
     table = body("".join(f"{a},skipped,{b}\n" for a, b in rows), 3)
-    with pytest.raises(NotPlainError):
-        list(scan(table, [0, 2], set(), stream=False))
     monkeypatch.setattr(limits, "ROW_BYTES", 2**15)
     (batch,) = scan(table, [0, 2], set(), stream=False)
     assert list(zip(batch[0].tolist(), batch[2].tolist(), strict=True)) == rows
+    streamed = scan(table, [0], set(), stream=True)
+    assert [cell for each in streamed for cell in each[0].tolist()] == [a for a, _ in rows]
 
 
 @pytest.mark.sanitized
 @given(
-    st.lists(st.sampled_from([b"\n", b"\r", b"\r\n", b'"', b"\xe9", b"a", b"b" * 15, b"\n" * 5000]))
+    st.lists(st.sampled_from([b"\n", b"\r", b"\r\n", b'"', b"\xe9", b" ", b"b" * 15, b"\n" * 5000]))
 )
 def test_the_survey_counts_as_python_does(pieces):
     text = b"".join(pieces)
-    expected = (len((text + b".").splitlines()) - 1, b'"' in text, text.isascii())
+    expected = (len((text + b".").splitlines()) - 1, b'"' in text, text.isascii(), b' "' in text)
     assert survey_text(np.frombuffer(text, np.uint8)) == expected

@@ -12,6 +12,7 @@ from mlcli.data.readers.table import Text
 from mlcli.data.types.typed import Typed
 from mlcli.data.types.zones import parse_zone
 from mlcli.data.wording import quoted
+from mlcli.engine.cells import PackedCells
 from mlcli.errors import InputError
 
 # A pandas period is a count of these since 1970.
@@ -44,15 +45,17 @@ def numbers(array: Any) -> NDArray[np.float64]:
     return _values(array, np.float64, np.nan)
 
 
-def text(array: Any) -> Text:
-    """From strings in a dictionary with int32 codes."""
-    cells = array.dictionary.to_pylist()
-    return Text(_values(array.indices, np.int32, len(cells)), cells + [""] * bool(array.null_count))
+def strings(array: Any) -> Text:
+    """From a large_string array without nulls."""
+    ends = np.frombuffer(array.buffers()[1] or bytes(8), np.int64)[array.offset :][: len(array) + 1]
+    return Text.of_bytes(PackedCells(array.buffers()[2] or b"", ends[:-1], ends[1:]))
 
 
 def _spelled(kind: str, array: Any) -> Typed:
-    found = text(array.cast(pa.large_string()).dictionary_encode())
-    return Typed(kind, found.codes, cells=found.cells)
+    array = array.cast(pa.large_string()).dictionary_encode()
+    cells = array.dictionary.to_pylist()
+    codes = _values(array.indices, np.int32, len(cells))
+    return Typed(kind, codes, cells=cells + [""] * bool(array.null_count))
 
 
 def _temporal(array: Any) -> Typed:

@@ -17,11 +17,14 @@ from mlcli.data.types.cells import clean
 from mlcli.data.types.matrix import MatrixRows, not_cells
 from mlcli.data.types.typed import Typed
 from mlcli.data.wording import quoted, some
+from mlcli.engine.cells import PackedCells
 from mlcli.errors import InputError
 from mlcli.quick_dataclass import dataclass
 
 Progress = Callable[[str, int, int | None], None]
 UNNAMED = "(unnamed)"
+# This many cells show whether a column's cells mostly differ.
+_FIRST_CELLS = 2**16
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,9 @@ class Text:
     """Cells as typed: each distinct one once, and which one each row holds."""
 
     codes: NDArray[np.integer[Any]]
-    cells: list[str]
+    cells: Sequence[str]
+    # False if each row has a cell of its own, since too few repeat to be worth looking for.
+    merged: bool = True
 
     @classmethod
     def of(cls, cells: Sequence[str]) -> "Text":
@@ -58,16 +63,44 @@ class Text:
         codes = [numbers.setdefault(cell, len(numbers)) for cell in cells]
         return cls(np.array(codes, np.int32), list(numbers))
 
+    @classmethod
+    def of_bytes(cls, cells: PackedCells) -> "Text":
+        """With a copy of the cells. Raises UnicodeError if they are not UTF-8."""
+        if (
+            len(cells) > _FIRST_CELLS
+            and len(cells[:_FIRST_CELLS].distinct()[1]) > 0.7 * _FIRST_CELLS
+        ):
+            copied = cells.copy()
+            text = cls(np.arange(len(cells), dtype=np.int32), copied, merged=False)
+        else:
+            codes, firsts = cells.distinct()
+            copied = cells[firsts].copy()
+            text = cls(codes, copied)
+        if copied.text.max(initial=0) > 127:
+            str(copied.text, "utf-8")
+        return text
+
+    def merge(self) -> "Text":
+        """With each distinct cell once."""
+        if self.merged:
+            return self
+        cells = PackedCells.of(self.cells)
+        codes, firsts = cells.distinct()
+        return Text(codes.take(self.codes), cells[firsts])
+
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, rows: Any) -> "Text":
         codes = self.codes[rows]
         used = np.bincount(codes, minlength=len(self.cells)) > 0
-        return Text((used.cumsum() - 1)[codes], list(compress(self.cells, used.tolist())))
+        codes = (used.cumsum() - 1)[codes]
+        if isinstance(self.cells, PackedCells):
+            return Text(codes, self.cells[used], self.merged)
+        return Text(codes, list(compress(self.cells, used.tolist())), self.merged)
 
     def tolist(self) -> list[str]:
-        return [self.cells[code] for code in self.codes.tolist()]
+        return list(map(list(self.cells).__getitem__, self.codes.tolist()))
 
 
 # One column of a batch of rows. An array holds numbers, with NaN for a missing value.

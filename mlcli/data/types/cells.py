@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cache
+from itertools import repeat
 
 # Missing in any column.
 BLANKS = frozenset({"", "?", "#n/a", "\\n"})
@@ -69,8 +70,9 @@ def folded(label: str) -> str:
     return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
 
 
-def parse_number(cell: str, decimal: str) -> tuple[float, str] | None:
-    """The value and the unit (a currency, % or a word) of a cleaned cell, if it is a number."""
+def number_parts(cell: str, decimal: str) -> tuple[bool, str, str, str, str] | None:
+    """If a cleaned cell is a number: whether it is negative, its digits before and after the
+    decimal mark, its power such as e-3, and its unit (a currency, % or a word)."""
     if not cell.isascii():
         cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
     if not any(map(str.isdecimal, cell)):
@@ -84,8 +86,16 @@ def parse_number(cell: str, decimal: str) -> tuple[float, str] | None:
     if minuses > 1 or (before and after):
         return None
     digits = whole if whole.isdigit() else _NOT_DIGITS.sub("", whole)
-    value = float(f"{digits}.{fraction}{power}")
-    return (-value if minuses else value), before or after
+    return minuses > 0, digits, fraction, power, before or after
+
+
+def parse_number(cell: str, decimal: str) -> tuple[float, str] | None:
+    """The value and the unit of a cleaned cell, if it is a number."""
+    if not (parts := number_parts(cell, decimal)):
+        return None
+    negative, whole, fraction, power, unit = parts
+    value = float(f"{whole}.{fraction}{power}")
+    return (-value if negative else value), unit
 
 
 def is_number(cell: str) -> bool:
@@ -94,18 +104,21 @@ def is_number(cell: str) -> bool:
     return parsed is not None and not parsed[1].isalpha()
 
 
-def decimal_votes(cells: Iterable[str]) -> tuple[int, int, str | None]:
-    """How many cells need a point, how many a comma, and one that reads both ways, like 1,234."""
+def decimal_votes(
+    cells: Iterable[str], counts: Iterable[int] | None = None
+) -> tuple[int, int, str | None]:
+    """How many cells need a point, how many a comma, and one that reads both ways, like 1,234.
+    `counts` says how many cells each one stands for."""
     points = commas = 0
     ambiguous = None
-    for cell in cells:
+    for cell, count in zip(cells, counts or repeat(1), strict=False):
         if "." in cell or "," in cell:
             point, comma = parse_number(cell, "."), parse_number(cell, ",")
             if point and comma:
                 ambiguous = ambiguous or cell
             else:
-                points += point is not None
-                commas += comma is not None
+                points += count * (point is not None)
+                commas += count * (comma is not None)
     return points, commas, ambiguous
 
 

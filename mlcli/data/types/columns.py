@@ -1,7 +1,8 @@
 """Typed columns, and the reader that makes one from batches of cells."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import field, replace
 from typing import Any
 
@@ -27,10 +28,11 @@ from mlcli.data.types.matrix import Matrix, MatrixRows, not_cells
 from mlcli.data.types.number_columns import (
     doubtful_percentage,
     needs_unit,
-    number_value,
+    read_numbers,
     unit_of,
     with_decimal,
 )
+from mlcli.data.types.shapes import Shapes, among_gaps, is_among
 from mlcli.data.types.typed import Typed
 from mlcli.data.types.typed_columns import (
     ConflictError,
@@ -49,8 +51,18 @@ Values = NDArray[np.float64]
 _LARGEST = 1e150
 # A column's type shows in this many distinct cells. Every cell is checked when it is read.
 _SAMPLE = 2000
+# A column is long if the sample takes at most one cell in this many.
+_LONG_STEP = 20
 _LONGEST_MISSING_WORD = max(map(len, MISSING_WORDS))
 _BARE_PERCENTAGE = "stands among percentages, and may be a fraction. Give it a % sign."
+
+
+class _StrayError(ConflictError):
+    """The first of the distinct `cells` that do not have their column's type."""
+
+    def __init__(self, row: int, problem: str, cells: NDArray[np.bool_]) -> None:
+        super().__init__(row, problem)
+        self.cells = cells
 
 
 @dataclass(frozen=True)
@@ -199,83 +211,126 @@ class ColumnReader:
             self._spellings = None
         return values
 
+    def _cleaned(self, cells: Iterable[str]) -> list[str]:
+        cleaned = list(map(clean, cells))
+        return (
+            ["" if cell in self._markers else cell for cell in cleaned]
+            if self._markers
+            else cleaned
+        )
+
+    def _read_unmerged(self, text: Text) -> Values | None:
+        """Good numbers and dates need no search for equal cells. None for anything else."""
+        before = self.format, self._decimal_settled
+        if self.format.kind == "empty":
+            self.format = self._infer(text, len(text.cells) // _SAMPLE + 1, None) or self.format
+        if self.format.kind in ("number", "date") and self.format.duration is None:
+            with suppress(ConflictError, CellError):
+                return self._convert(text)
+        self.format, self._decimal_settled = before
+        return None
+
     def _read_text(self, text: Text, typed: Typed | None = None) -> Values:
-        cells = list(map(clean, text.cells))
-        if self._markers:
-            cells = ["" if cell in self._markers else cell for cell in cells]
-        first = self.format.kind == "empty"
-        step = len(cells) // _SAMPLE + 1
+        if not text.merged and (values := self._read_unmerged(text)) is not None:
+            return values
+        text, first = text.merge(), self.format.kind == "empty"
+        step = len(text.cells) // _SAMPLE + 1
         if first:
-            self.format = self._infer(text, cells, step, typed) or self.format
+            sampled = self.format = self._infer(text, step, typed) or self.format
         try:
             try:
-                return self._convert(text, cells)
-            except ConflictError:
+                return self._convert(text)
+            except ConflictError as error:
                 if not first or step == 1:
                     raise
+                if isinstance(error, _StrayError) and self._are_slips(
+                    text, error.cells, sampled, step, typed
+                ):
+                    raise
             # The sample may have missed a rare unit, or codes with letters.
-            self.format = self._infer(text, cells, 1, typed) or self.format
+            self.format = self._infer(text, 1, typed) or self.format
             self._decimal_settled = False
-            return self._convert(text, cells)
+            return self._convert(text)
         except CellError as error:
+            cells = self._cleaned(text.cells)
             holds = np.array([error.cell in cell for cell in cells])
             exactly = np.array([error.cell == cell for cell in cells])
             row = int(np.argmax((exactly if exactly.any() else holds)[text.codes]))
             raise ConflictError(row, str(error)) from None
 
-    def _infer(self, text: Text, cells: list[str], step: int, typed: Typed | None) -> Format | None:
-        occurrences = np.bincount(text.codes, minlength=len(cells))[::step].tolist()
+    def _are_slips(
+        self, text: Text, strays: NDArray[np.bool_], sampled: Format, step: int, typed: Typed | None
+    ) -> bool:
+        """Whether a long column's stray cells are too few to give it another type than the
+        `sampled` one. Judging all of its cells again would delay the message by many seconds."""
+        if step < _LONG_STEP or np.count_nonzero(strays[text.codes]) > len(text) / 100:
+            return False
+        return self._infer(text, step, typed, np.flatnonzero(strays)) == sampled
+
+    def _infer(
+        self, text: Text, step: int, typed: Typed | None, strays: NDArray[np.intp] | None = None
+    ) -> Format | None:
+        """From one cell in every `step`. Beside `strays`, each stands for those left out."""
+        occurrences = np.bincount(text.codes, minlength=len(text.cells))
+        cells, weights = text.cells[::step], occurrences[::step].tolist()
+        if strays is not None:
+            cells = [*cells, *(text.cells[place] for place in strays.tolist())]
+            occurrences[strays], stray_weights = 0, occurrences[strays].tolist()
+            weights = (step * occurrences[::step]).tolist() + stray_weights
         counts: Counter[str] = Counter()
-        for cell, count in zip(cells[::step], occurrences, strict=True):
+        for cell, count in zip(self._cleaned(cells), weights, strict=True):
             if cell.lower() not in MISSING_WORDS:
                 counts[cell] += count
         if not counts:
-            return self._infer(text, cells, 1, typed) if step > 1 else None
+            return self._infer(text, 1, typed) if step > 1 else None
         if self.format.version < 2:
             return infer_version_1(counts, numeric=self._numeric)
         if typed is not None and not self._numeric and not is_boolean(counts):
             # Digits that a source stores as text are codes, but for a target that rarely repeats.
-            amounts = self._exact and len(cells) > len(text) / 2
+            amounts = self._exact and len(text.cells) > len(text) / 2
             if typed.categorical or (all(map(str.isdecimal, counts)) and not amounts):
                 return Format("category", version=VERSION)
         return infer(counts, numeric=self._numeric, target=self._exact)
 
-    def _convert(self, text: Text, cells: list[str]) -> Values:
+    def _convert(self, text: Text) -> Values:
         if self.format.kind == "category":
+            cells = self._cleaned(text.cells)
             labels = map(unit_of, cells) if self.format.unit_of else cells
             return np.fromiter(map(self._code, labels), np.float64, len(cells)).take(text.codes)
-        places = [place for place, cell in enumerate(cells) if cell.lower() not in MISSING_WORDS]
-        present = [cells[place] for place in places]
-        parsed = self._parse(present) if present else []
-        values = np.full(len(cells), np.nan)
-        if None in parsed:
-            values[places] = [value is None for value in parsed]
-            row = int(np.argmax(values[text.codes] == 1))
+        every = Shapes.of(text.cells, dates=self.format.kind == "date")
+        present = every.spread([cell.lower() not in MISSING_WORDS for cell in every.examples], bool)
+        present &= ~is_among(every.cells, self._markers)
+        shapes = every.only(present)
+        values = among_gaps(self._parse(shapes) if len(shapes) else np.empty(0), present)
+        if (strays := present & np.isnan(values)).any():
+            row = int(np.argmax(strays[text.codes]))
             expected = {"boolean": "true or false"}.get(self.format.kind, f"a {self.format.kind}")
-            raise self._stray(row, cells[text.codes[row]], expected)
-        values[places] = parsed
+            problem = self._stray(row, every.cell(text.codes[row]), expected)
+            raise _StrayError(row, str(problem), strays)
         if self.format.unit == "%":
-            signed = np.array(["%" in cell for cell in cells])
+            signed = present & every.spread(["%" in cell for cell in every.examples], bool)
             bare = np.where(signed, np.nan, values).take(text.codes)
             self._check_percentages(bare, alone=not signed.any())
-        if self._spellings is not None and len(self._spellings) + len(present) > 2 * limits.CLASSES:
+        if self._spellings is not None and len(self._spellings) + len(shapes) > 2 * limits.CLASSES:
             self._spellings = None
         elif self._spellings is not None:
-            self._spellings.update(zip(present, values[places].tolist(), strict=True))
-        return values.take(text.codes)
+            spelled = zip(map(clean, shapes.cells), values[present].tolist(), strict=True)
+            self._spellings.update(spelled)
+        return values[text.codes]
 
-    def _parse(self, cells: list[str]) -> list[float | None]:
+    def _parse(self, shapes: Shapes) -> Values:
+        """NaN stands for a stray cell."""
         if self.format.kind == "date":
             values, self.format, two_digits = read_dates(
-                cells, self.format, self._hints, training=self._training
+                shapes, self.format, self._hints, training=self._training
             )
             self._two_digit_years |= two_digits
             return values
         if self.format.kind == "number" and not self._decimal_settled:
-            self.format = with_decimal(self.format, cells, self._hints)
+            self.format = with_decimal(self.format, shapes, self._hints)
             # Whole numbers say nothing about the cells that may follow them.
-            self._decimal_settled = any("." in cell or "," in cell for cell in cells)
-        return [number_value(cell, self.format) for cell in cells]
+            self._decimal_settled = any("." in cell or "," in cell for cell in shapes.examples)
+        return read_numbers(shapes, self.format)
 
     def _check_percentages(self, bare: Values, *, alone: bool) -> None:
         bare = without_markers(Typed.of(bare), self._markers).numbers()

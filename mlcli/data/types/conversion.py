@@ -1,13 +1,26 @@
 """Reading a whole raw table into typed columns, on disk when they would not fit in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from mlcli.data import storage
-from mlcli.data.readers.table import Progress, RawTable
+from mlcli.data.readers.table import Cells, Progress, RawTable, Text
+from mlcli.data.threads import in_parallel
 from mlcli.data.types.columns import Column, ColumnReader, Values
 from mlcli.errors import InputError
+
+_CELLS_FOR_A_THREAD = 2**16
+
+
+def _read_batch(
+    readers: Sequence[ColumnReader], batch: dict[int, Cells], first_row: int
+) -> Iterator[Values]:
+    """Each reader's values."""
+    worded = [each for each in batch.values() if isinstance(each, Text)]
+    long = sum(len(each.cells) > _CELLS_FOR_A_THREAD for each in worded) > 1
+    each = in_parallel if long else map
+    return iter(each(lambda reader: reader.read(batch[reader.index], first_row), readers))
 
 
 def read_columns(
@@ -26,8 +39,7 @@ def read_columns(
     rows = 0
     for batch in table.batches(wanted, verbatim, stream=large):
         count = len(batch[wanted[0]])
-        for number, reader in enumerate(readers):
-            values = reader.read(batch[reader.index], rows)
+        for number, values in enumerate(_read_batch(readers, batch, rows)):
             if stored is None:
                 pieces[number].append(values)
             else:

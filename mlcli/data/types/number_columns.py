@@ -2,16 +2,28 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+import unicodedata
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcli.data.types.cells import CURRENCIES, TRUTH, CellError, decimal_votes, parse_number, spell
+from mlcli.data.types.cells import (
+    CURRENCIES,
+    TRUTH,
+    CellError,
+    clean,
+    decimal_votes,
+    number_parts,
+    parse_number,
+    spell,
+)
 from mlcli.data.types.durations import LONG, SECONDS, SHORT, parse_duration
 from mlcli.data.types.format import Format, Hints
+from mlcli.data.types.shapes import Shapes, has_same_digits
+from mlcli.engine.cells import decimals
 
 POWERS = {"k": 3, "K": 3, "m": 6, "M": 6, "mn": 6, "B": 9, "bn": 9}
 MULTIPLIED = re.compile(rf"(.*\d) ?({'|'.join(POWERS)})")
@@ -29,15 +41,16 @@ def _settles(known: Format, cell: str, hints: Hints) -> bool:
     return hints.delimiter != "comma" and (known.grouped or known.version < 2)
 
 
-def with_decimal(known: Format, cells: Sequence[str], hints: Hints) -> Format:
+def with_decimal(known: Format, shapes: Shapes, hints: Hints) -> Format:
     """The flag settles the decimal mark, else this column, the file, then what is known."""
     if known.duration is not None:
         return known
+    cells = shapes.examples
     if known.multiplied:
         cells = [found[1] if (found := MULTIPLIED.fullmatch(cell)) else cell for cell in cells]
     decimal = hints.given_decimal
     if not decimal:
-        points, commas, ambiguous = decimal_votes(cells)
+        points, commas, ambiguous = decimal_votes(cells, shapes.counts())
         decimal = ("." if points >= commas else ",") if points or commas else hints.file_decimal
         if ambiguous and not decimal:
             usual = hints.delimiter == "comma" or (
@@ -90,17 +103,21 @@ def with_units(numbers: NDArray[Any], units: Iterable[str], known: Format) -> ND
     return np.array(cells, object)
 
 
-def number_value(cell: str, known: Format) -> float | None:
+def _takes_unit(known: Format, unit: str) -> bool:
+    if not unit:
+        return not needs_unit(known)
+    priced = not (known.unit or known.units) and unit[-1] in CURRENCIES
+    return priced or unit == known.unit or unit in known.units
+
+
+def _number_value(cell: str, known: Format) -> float | None:
     """The value of a cleaned cell in a column of numbers or truth values, if it belongs there."""
     parsed = split_number(cell, known.decimal or ".", known.multiplied)
     if parsed is not None:
         value, unit = parsed
         if known.kind == "boolean":
             return value if not unit and value in (0, 1) else None
-        if not unit:
-            return None if value and needs_unit(known) else value
-        priced = not (known.unit or known.units) and unit[-1] in CURRENCIES
-        if priced or unit == known.unit or unit in known.units:
+        if _takes_unit(known, unit) or not (unit or value):
             return value
     if known.kind == "boolean" or known.zero_or_one:
         return TRUTH.get(cell.lower())
@@ -109,6 +126,51 @@ def number_value(cell: str, known: Format) -> float | None:
         clear = duration[1] in ("", *forms) or (duration[1] == LONG and SHORT not in forms)
         return duration[0] / size if clear else None
     return None
+
+
+class _Layout(NamedTuple):
+    """How to get a value from the digits of any cell of one shape."""
+
+    # `n` for each digit of the number, and `e` for each of its exponent. Empty if there is no way.
+    digits: str = ""
+    sign: float = 1.0
+    power: int = 0
+    exponent_sign: int = 0
+
+
+def _layout(typed: str, cell: str, known: Format) -> _Layout:
+    """There is none for truth values, durations, stray cells and numbers of very many digits."""
+    if known.kind != "number" or not has_same_digits(typed, unicodedata.normalize("NFKC", cell)):
+        return _Layout()
+    found = MULTIPLIED.fullmatch(cell) if known.multiplied else None
+    if not (parts := number_parts(found[1] if found else cell, known.decimal or ".")):
+        return _Layout()
+    negative, whole, fraction, power, unit = parts
+    digits, exponent = len(whole + fraction), power.lstrip("eE+-")
+    # 19 digits fit 64 bits. A number is a float before it is multiplied, and that keeps 15.
+    exact = digits <= 15 and not power if found else digits <= 19 and len(exponent) <= 4
+    if not (exact and _takes_unit(known, unit)):
+        return _Layout()
+    shift = (POWERS[found[2]] if found else 0) - len(fraction)
+    exponent_sign = -1 if "-" in power else int(bool(power))
+    return _Layout("n" * digits + "e" * len(exponent), 1.0 - 2 * negative, shift, exponent_sign)
+
+
+def read_numbers(shapes: Shapes, known: Format) -> NDArray[np.float64]:
+    """The values in a column of numbers or truth values. NaN is a cell that does not belong."""
+    found = [_layout(*each, known) for each in zip(shapes.typed, shapes.examples, strict=True)]
+    layouts, *others = zip(*found, strict=True)
+    signs, shifts, exponent_signs = map(np.array, others)
+    values = np.empty(len(shapes))
+    for block, (digits, exponents) in shapes.digits(layouts, "ne"):
+        codes = shapes.codes[block].astype(np.intp)
+        powers = shifts[codes] + exponents.view(np.int64) * exponent_signs[codes]
+        values[block] = decimals(digits, powers) * signs[codes]
+    if not all(layouts):
+        rest = shapes.spread([not layout for layout in layouts])
+        cells = map(clean, shapes.cells[rest])
+        values[rest] = np.array([_number_value(cell, known) for cell in cells], np.float64)
+    return values
 
 
 def doubtful_percentage(bare: NDArray[np.float64], known: Format, *, alone: bool) -> int | None:

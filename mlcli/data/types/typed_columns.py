@@ -12,7 +12,7 @@ from mlcli.data.types.dates import parse_date
 from mlcli.data.types.format import Format
 from mlcli.data.types.number_columns import needs_unit, seconds_in_unit
 from mlcli.data.types.typed import Typed
-from mlcli.data.types.zones import to_utc, zone_conflict
+from mlcli.data.types.zones import all_to_utc, zone_conflict
 
 Values = NDArray[np.float64]
 
@@ -66,8 +66,7 @@ def _dates(typed: Typed, values: Values, known: Format, training: bool) -> tuple
     if conflict := zone_conflict(known, [typed.zone]):
         _refuse(~np.isnan(values), conflict[1])
     if known.zone and not typed.zone:
-        distinct, codes = np.unique(values, return_inverse=True)
-        values = np.array([to_utc(each, known.zone) for each in distinct.tolist()])[codes]
+        values = all_to_utc(values, known.zone)
     return values, known
 
 

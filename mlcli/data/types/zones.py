@@ -5,6 +5,9 @@ from collections.abc import Collection
 from datetime import datetime, timedelta, tzinfo
 from functools import lru_cache
 
+import numpy as np
+from numpy.typing import NDArray
+
 from mlcli.data.types.format import Format
 
 UTC, SEVERAL = "+00:00", "several"
@@ -66,14 +69,33 @@ def _offset(zone: str) -> int | tzinfo:
     return _rules(zone) or 0
 
 
+def _ahead(seconds: float, zone: str) -> float:
+    """How far the zone's clock is ahead of UTC when it shows these seconds since 1970."""
+    if isinstance(offset := _offset(zone), int):
+        return offset
+    if not abs(seconds) < 6e10:
+        return 0  # Missing, or outside the years that `datetime` holds.
+    shift = offset.utcoffset(datetime(1970, 1, 1) + timedelta(seconds=seconds))
+    return shift.total_seconds() if shift else 0
+
+
 def to_utc(seconds: float, zone: str) -> float:
     """From seconds since 1970 on the zone's clock."""
+    return seconds - _ahead(seconds, zone)
+
+
+def all_to_utc(seconds: NDArray[np.float64], zone: str) -> NDArray[np.float64]:
+    """The same for many. Only on days when a place's clocks change is each one looked up."""
     if isinstance(offset := _offset(zone), int):
         return seconds - offset
-    if not abs(seconds) < 6e10:
-        return seconds  # Missing, or outside the years that `datetime` holds.
-    shift = offset.utcoffset(datetime(1970, 1, 1) + timedelta(seconds=seconds))
-    return seconds - (shift.total_seconds() if shift else 0)
+    days, codes = np.unique(np.floor(seconds / 86400) * 86400, return_inverse=True)
+    first, last = (
+        np.array([_ahead(day + end, zone) for day in days.tolist()]) for end in (0, 86400)
+    )
+    values: NDArray[np.float64] = seconds - first[codes]
+    changing = (first != last)[codes]
+    values[changing] = [to_utc(each, zone) for each in seconds[changing].tolist()]
+    return values
 
 
 def common_zone(zones: Collection[str]) -> str:

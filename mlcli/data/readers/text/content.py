@@ -44,6 +44,7 @@ class Survey:
     # At least the number of lines.
     lines: int
     quoted: bool
+    spaced_quote: bool
     first_non_ascii: int | None
 
 
@@ -67,16 +68,18 @@ class Body:
 def _survey(content: Buffer, stream: bool) -> Survey:
     def look(span: slice) -> Survey:
         codes = np.frombuffer(content, np.uint8)[span]
-        lines, quoted, ascii_only = survey_text(codes)
+        lines, quoted, ascii_only, spaced_quote = survey_text(codes)
+        spaced_quote |= content[span.stop - 1 : span.stop + 1] == b' "'
         if stream and span.stop % 2**25 == 0:
             release(content)
         non_ascii = None if ascii_only else span.start + int((codes > 127).argmax())
-        return Survey(lines, quoted, non_ascii)
+        return Survey(lines, quoted, spaced_quote, non_ascii)
 
     found = list(in_parallel(look, list(blocks(len(content), 2**22))))
     non_ascii = (each.first_non_ascii for each in found if each.first_non_ascii is not None)
     lines = 1 + sum(each.lines for each in found)
-    return Survey(lines, any(each.quoted for each in found), next(non_ascii, None))
+    quoted, spaced = any(each.quoted for each in found), any(each.spaced_quote for each in found)
+    return Survey(lines, quoted, spaced, next(non_ascii, None))
 
 
 def as_utf8(

@@ -56,7 +56,6 @@ class Parser:
     def _tables(self, stream: bool) -> Iterator[Any]:
         body, size = self._body, self._body.stop - self._body.start
         names = [str(index) for index in range(body.width)]
-        words = pa.dictionary(pa.int32(), pa.string())
         threaded = size > limits.ROW_BYTES and not (self._uneven or stream)
         options = (
             csv.ReadOptions(
@@ -73,7 +72,8 @@ class Parser:
             ),
             csv.ConvertOptions(
                 column_types={
-                    names[i]: pa.float64() if i in self._plain else words for i in self._wanted
+                    names[i]: pa.float64() if i in self._plain else pa.large_string()
+                    for i in self._wanted
                 },
                 include_columns=[names[index] for index in self._wanted],
                 null_values=list(NULLS),
@@ -97,9 +97,5 @@ class Parser:
         batch: dict[int, Cells] = {}
         for index, chunks in zip(self._wanted, table.columns, strict=True):
             array = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
-            if index in self._plain:
-                batch[index] = arrow.numbers(array)
-            else:
-                # A slice keeps the dictionary of the whole, with cells that it no longer holds.
-                batch[index] = arrow.text(array)[:] if array.offset else arrow.text(array)
+            batch[index] = (arrow.numbers if index in self._plain else arrow.strings)(array)
         return batch

@@ -83,11 +83,11 @@ class Rows:
             self.body = replace(self.body, stop=self.body.stop - len(tail.pop()))
             self.trimmed += 1
 
-    def make_strict(self) -> None:
+    def make_strict(self, *, spaced_quote: bool) -> None:
         """Rewrite what the parsers do not take: aligned columns, and spaces before a quote."""
         body = self.body
         loose = re.compile(re.escape(body.delimiter.encode()) + rb' +"[^"]')
-        if body.delimiter == " " or (body.quoted and loose.search(body.content, body.start)):
+        if body.delimiter == " " or (spaced_quote and loose.search(body.content, body.start)):
             self.refuse_ditto_marks()
             strict = spool(text.rewritten(self.records()))
             self.body = replace(body, content=strict, start=0, stop=len(strict), delimiter="\t")

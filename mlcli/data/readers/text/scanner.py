@@ -1,4 +1,4 @@
-"""The fast parser, for lines of plain numbers and of words that mostly repeat."""
+"""The fast parser, for text with one row on each line."""
 
 from collections.abc import Collection, Iterator, Sequence
 from itertools import accumulate, pairwise
@@ -10,12 +10,11 @@ from mlcli.data import limits
 from mlcli.data.readers.table import Cells, Text
 from mlcli.data.readers.text.content import Body
 from mlcli.data.threads import in_parallel
-from mlcli.engine.scanning import CellKind, Words, scan_rows, survey_text
+from mlcli.engine.cells import PackedCells
+from mlcli.engine.scanning import CellKind, scan_rows, survey_text, words
 
 _BLOCKS_IN_A_BATCH = 4
 Bytes = NDArray[np.uint8]
-# A block's rows, and the words of each column.
-Scanned = tuple[slice, dict[int, Words]]
 
 
 class NotPlainError(Exception):
@@ -37,40 +36,39 @@ def _blocks(body: Body) -> Iterator[Bytes]:
         start = stop
 
 
-def _text(column: int, places: NDArray[np.float64], blocks: list[Scanned]) -> Text:
-    codes = np.empty(len(places), np.int32)
-    known: dict[bytes, int] = {}
-    for rows, words in blocks:
-        own = words[column]
-        renumbered = np.empty(max(own) + 1, np.int32)
-        renumbered[list(own)] = [known.setdefault(word, len(known)) for word in own.values()]
-        codes[rows] = renumbered.take(places[rows].astype(np.intp))
+def _text(content: Bytes, values: NDArray[np.float64]) -> Text:
     try:
-        return Text(codes, [word.decode() for word in known])
+        text = Text.of_bytes(words(content, values))
     except UnicodeError:
         raise NotPlainError from None
+    if survey_text(PackedCells.of(text.cells).text).quoted:
+        return Text(text.codes, [cell.replace('""', '"') for cell in text.cells], text.merged)
+    return text
 
 
-def _scan(body: Body, blocks: list[Bytes], kinds: Bytes) -> dict[int, Cells]:
-    counts = (lines for lines, _, _ in in_parallel(survey_text, blocks))
+def _scan(body: Body, start: int, blocks: list[Bytes], kinds: Bytes) -> dict[int, Cells]:
+    """The blocks follow each other from `start` on."""
+    counts = (each.line_ends for each in in_parallel(survey_text, blocks))
     spans = [slice(*ends) for ends in pairwise(accumulate(counts, initial=0))]
     if spans[-1].stop * body.width > sum(map(len, blocks)):
         raise NotPlainError  # Too few bytes for that many cells.
     columns = np.flatnonzero(kinds).tolist()
     values = np.empty((len(columns), spans[-1].stop))
+    offsets = list(accumulate(map(len, blocks), initial=0))
 
-    def scan_block(number: int) -> Scanned:
-        rows = spans[number]
-        words = scan_rows(blocks[number], kinds, body.delimiter, body.decimal, values, rows)
-        if words is None:
-            raise NotPlainError
-        return rows, words
+    def scan_block(number: int) -> bool:
+        block, rows, offset = blocks[number], spans[number], offsets[number]
+        return scan_rows(block, kinds, body.delimiter, body.decimal, values, rows, offset)
 
-    found = list(in_parallel(scan_block, range(len(blocks))))
-    return {
-        column: each if kinds[column] == CellKind.NUMBER else _text(column, each, found)
-        for column, each in zip(columns, values, strict=True)
-    }
+    if not all(in_parallel(scan_block, range(len(blocks)))):
+        raise NotPlainError
+    found = dict(zip(columns, values, strict=True))
+    worded = [column for column in columns if kinds[column] == CellKind.WORD]
+    content = np.frombuffer(body.content, np.uint8)[start:]
+    # Threads would only slow a short file.
+    each = in_parallel if blocks[1:] else map
+    texts = each(lambda column: _text(content, found[column]), worded)
+    return {**found, **dict(zip(worded, texts, strict=True))}
 
 
 def scan(
@@ -82,11 +80,11 @@ def scan(
     kinds = np.full(body.width, CellKind.SKIPPED, np.uint8)
     kinds[list(wanted)] = CellKind.WORD
     kinds[list(plain)] = CellKind.NUMBER
-    batch = []
+    start, batch = body.start, []
     for block in _blocks(body):
         batch.append(block)
         if stream and len(batch) == _BLOCKS_IN_A_BATCH:
-            yield _scan(body, batch, kinds)
-            batch = []
+            yield _scan(body, start, batch, kinds)
+            start, batch = start + sum(map(len, batch)), []
     if batch:
-        yield _scan(body, batch, kinds)
+        yield _scan(body, start, batch, kinds)

@@ -19,7 +19,10 @@ from mlcli.data.settings import CELL_OPTIONS, DELIMITERS, TEXT_OPTIONS, ReadSett
 from mlcli.data.storage import Buffer, release
 from mlcli.data.totals import Totals
 from mlcli.data.types.cells import clean, decimal_votes, is_number
+from mlcli.data.types.shapes import is_among
 from mlcli.data.wording import counted, some
+from mlcli.engine.cells import PackedCells
+from mlcli.engine.scanning import survey_text
 from mlcli.errors import InputError
 
 # Above this size a file is parsed block by block, even when its values fit in memory.
@@ -64,14 +67,22 @@ def _as_numbers(text: Text, decimal: str) -> Cells:
     """Many times faster than the rules for any cell."""
     if not _are_plain(text.cells, decimal) or any("\n" in cell for cell in text.cells):
         return text
+    text = text.merge()
     numbers = [np.nan if cell in NULLS else float(cell.replace(",", ".")) for cell in text.cells]
     return np.array(numbers).take(text.codes)
 
 
 def _is_suspect(column: Text) -> bool:
-    joined = "".join(column.cells)
-    too_long = max(map(len, column.cells), default=0) > limits.CELL_BYTES
-    return too_long or "\n" in joined or "\r" in joined
+    """Whether a cell is very long or has a line break, as after a quote that is never closed."""
+    cells = (
+        column.cells
+        if isinstance(column.cells, PackedCells)
+        else PackedCells.of(column.cells).copy()
+    )
+    too_long = (cells.stops - cells.starts).max(initial=0) > limits.CELL_BYTES
+    # The buffer has an LF after each cell, with which a last CR counts as one line end.
+    broken = survey_text(cells.text).line_ends > len(cells) or 13 in cells.text[cells.stops - 1]
+    return too_long or broken
 
 
 class TextTable(RawTable):
@@ -119,12 +130,12 @@ class TextTable(RawTable):
         self._rows = Rows(name, body, lines_above, encoding, skip_bad=bool(settings.skip_bad_rows))
         # At least the number of lines in the body.
         self._lines = survey.lines - lines_above - (content[-1:] in b"\r\n")
+        self._rows.trim_end(expected.categories, empty_rows=expected.empty_rows)
+        self._rows.make_strict(spaced_quote=survey.spaced_quote)
         self._skip_margins(expected)
 
     def _skip_margins(self, expected: Expected) -> None:
         layout, rows, name = self._layout, self._rows, self.name
-        rows.trim_end(expected.categories, empty_rows=expected.empty_rows)
-        rows.make_strict()
         # The rows of totals, and the empty rows that set the last of them apart.
         self._skipped: set[int] = set()
         totals = Totals(layout.sample, rows.body.decimal, expected.categories)
@@ -211,8 +222,7 @@ class TextTable(RawTable):
             return np.zeros(count, bool)
         repeated = np.ones(count, bool)
         for index, cells in sorted(texts.items(), key=lambda each: len(each[1].cells)):
-            name = clean(header[index])
-            repeated &= np.array([clean(cell) == name for cell in cells.cells])[cells.codes]
+            repeated &= is_among(cells.cells, {clean(header[index])})[cells.codes]
             if not repeated.any():
                 break
         return repeated

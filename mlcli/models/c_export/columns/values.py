@@ -9,6 +9,7 @@ from mlcli.data.types.cells import CURRENCIES, MISSING_WORDS, TRUTH, CellError, 
 from mlcli.data.types.date_columns import holds_times_alone, read_dates, years_of
 from mlcli.data.types.format import Format, Hints
 from mlcli.data.types.number_columns import needs_unit
+from mlcli.data.types.shapes import Shapes
 from mlcli.data.types.zones import to_utc
 from mlcli.data.wording import quoted
 from mlcli.errors import InputError
@@ -81,10 +82,10 @@ class Cell:
         self.source.include("columns/parse_date")
         known, last_year = self.format, 0
         with suppress(CellError):
-            years = [f"1 Jul {year:02}" for year in range(100)]
+            years = Shapes.of([f"1 Jul {year:02}" for year in range(100)], dates=True)
             plain = Format("date", version=known.version, span=known.span)
             days = read_dates(years, plain, Hints(None, None, None, None), training=False)[0]
-            last_year = max(years_of([day or -1e15 for day in days]))
+            last_year = max(years_of(days.tolist()))
         is_fixed = known.zone[:1] in ("", "+", "-")
         return {
             "parse": Code("parse_date"),
