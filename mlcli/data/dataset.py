@@ -91,7 +91,7 @@ def load(
 ) -> Dataset:
     """Read --data, and the rows to `test` on, else --test, else the data's own test part."""
     asked_for = (*(settings.target or ()), *(settings.drop or ()))
-    expected = known.expected if known else Expected(asked_for)
+    expected = known.expected if known else Expected(asked_for, version=split_version)
     asked = known.schema.names if known else settings.named_columns
     parts = locate(Request(settings, progress, expected, asked=asked))
     if settings.test is None:

@@ -168,7 +168,7 @@ def _class_notices(dataset: Dataset, train: Mask, has_test: bool) -> list[str]:
 
 def _originals(dataset: Dataset) -> Numbers | None:
     """Groups and times decide for themselves which rows stay together."""
-    if dataset.split_version < 2 or dataset.roles.group or dataset.roles.time:
+    if dataset.roles.group or dataset.roles.time:
         return None
     return find_originals(dataset, _numbers(dataset.usable))
 
@@ -181,14 +181,18 @@ def split(dataset: Dataset, *, test_size: float | None, val_size: float, seed: i
     own_test = test_size is None and dataset.test_usable is not None
     share = 0 if own_test else DEFAULT_TEST_SIZE if test_size is None else test_size
     train = dataset.usable.copy()
-    originals = _originals(dataset)
+    found = _originals(dataset)
+    originals = found if dataset.split_version > 1 else None
     test = _hold_out(dataset, train, share, random, originals)
     val = _hold_out(dataset, train, val_size, random, originals)
     notices = _class_notices(dataset, train, bool(test.any()))
-    if originals is not None:
-        copies = int(np.count_nonzero(originals != np.arange(len(originals))))
+    if found is not None:
+        copies = counted(int(np.count_nonzero(found != np.arange(len(found)))), "repeated row")
         notices.append(
-            f"Found {counted(copies, 'repeated row')}. Copies stay in one part of a split."
+            f"Found {copies}. Copies stay in one part of a split."
+            if originals is not None
+            else f"Found {copies}. This run keeps the split of version 0.1, which parts copies, "
+            "so its scores are too good. For true scores, start anew."
         )
     key = dataset.roles.group or dataset.roles.time
     too_few = (

@@ -148,7 +148,7 @@ def guess_task(column: Column) -> tuple[str, str]:
         return "classification", holds
     if unbroken and len(values) >= 5 and values[0] not in (0, 1):
         return "regression", f"holds a scale from {values[0]:g} to {values[-1]:g}"
-    if reason := _why_ordered(column.name, values, counts):
+    if column.format.version > 1 and (reason := _why_ordered(column.name, values, counts)):
         return "regression", reason
     even_codes = unbroken and len(values) <= 50 and counts.min() >= max(5, counts.max() / 4)
     return ("classification" if len(values) <= 10 or even_codes else "regression"), holds
@@ -219,7 +219,7 @@ def describe_target(column: Column, task: str) -> Target:
         )
     if column.format.kind == "category":
         return Target(column.name, column.format, tuple(sort_labels(labels)))
-    if column.format.kind == "number" and column.format.label_type:
+    if column.format.kind == "number" and column.format.label_type and column.format.version > 1:
         # Later files are matched by label, so that 0250 is not taken for 250.
         as_labels = Format("category", version=VERSION, label_type=column.format.label_type)
         return Target(column.name, as_labels, tuple(labels))

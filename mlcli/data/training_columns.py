@@ -50,7 +50,7 @@ def read_training_columns(
     # Integers are read many times faster as numbers. In a text file, a class needs its spelling.
     if group and not _starts_with_integers(table, group):
         as_labels.add(group)
-    classified = target if task == "classification" else None
+    classified = target if task == "classification" and version > 1 else None
     if classified and (table.dialect or not _starts_with_integers(table, classified)):
         as_labels.add(classified)
     category = Format("category", version=version)
@@ -129,6 +129,9 @@ def _lost_labels(column: Column) -> bool:
         return False
     if column.source_type in ("int", "float", "float32"):
         return not _are_integers(column.values)
+    # A run of version 0.1 keeps codes such as 01 as numbers, unless that made two classes one.
+    if column.format.version < 2 and 0 < len(column.cells) == len(column.spellings):
+        return False
     return not column.cells or label_values(column.cells) is None
 
 

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 from mlcli.errors import InputError, MlcliError
 from mlcli.outputs import expanded, replacing
+from mlcli.search.migration import NEXT_STEP, is_from_0_1
 from mlcli.search.records import (
     DESCRIPTION,
     MODEL,
@@ -25,6 +26,7 @@ LOCK_SECONDS = 1.0  # a process that was just killed may still hold the lock
 _NO_FLOCK = errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS
 # These may change on resuming: data is compared by checksum, and threads change no result.
 _MAY_DIFFER = {"data", "labels", "test", "test_labels", "annotations", "threads"}
+_CHECKSUM = "the data's checksum"
 
 
 def _flattened(settings: Record) -> Record:
@@ -49,13 +51,10 @@ def _differences(saved: Record, asked: Record) -> Iterator[tuple[str, Any, Any]]
     yield from compared(saved["settings"], asked["settings"], sorted(given))
     # After the options, since one such as --drop changes the checksum too.
     if saved["data"]["sha256"] != asked["data"]["sha256"]:
-        yield "the data's checksum", saved["data"]["sha256"][:8], asked["data"]["sha256"][:8]
+        yield _CHECKSUM, saved["data"]["sha256"][:8], asked["data"]["sha256"][:8]
     yield from compared(saved, asked, plain)
     # Another release may have other defaults, and more options.
     old, new = _flattened(saved["resolved"]), _flattened(asked["resolved"])
-    if new.get("augment"):
-        old.setdefault("augment", "none")  # version 0.1 moved no images
-    new["task"] = old.get("task") and new.get("task")  # a task that was guessed is given now
     yield from compared(old, new, sorted((old.keys() & new.keys()) - _MAY_DIFFER))
 
 
@@ -66,7 +65,13 @@ def _refuse_another(path: Path, description: Record) -> None:
             if (path / name).exists() and (path / name).stat().st_size:
                 raise InputError(f"{path} holds a {name} that is not from this sweep. {fix}.")
         return
-    for name, old, new in _differences(read_description(path), description):
+    saved = read_description(path)
+    for name, old, new in _differences(saved, description):
+        if name == _CHECKSUM and is_from_0_1(saved):
+            raise InputError(
+                f"{path} holds a sweep of version 0.1 on other values: the data has changed, or "
+                f"mlcli now reads it differently, as the changelog lists. {NEXT_STEP}"
+            )
         there, here = ("not set" if v is None else json.dumps(v)[:120] for v in (old, new))
         raise InputError(
             f"{path} holds another sweep: {name} is {there} there, and {here} here. "

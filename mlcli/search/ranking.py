@@ -9,6 +9,7 @@ from functools import cache
 from statistics import fmean
 from typing import Any
 
+from mlcli.search.migration import with_current_accuracy
 from mlcli.search.records import RANKING, Record
 
 CONFIDENCE = 0.95
@@ -140,7 +141,8 @@ class Leaderboard:
         """Add a run. If it was its setting's last, returns that setting's candidate."""
         self.statuses[record["status"]] += 1
         key = record["stage"], record["trial"]
-        self._waiting.setdefault(key, []).append(_ranked_fields(record))
+        fields = _ranked_fields(with_current_accuracy(record, self.description["metric"]))
+        self._waiting.setdefault(key, []).append(fields)
         if len(self._waiting[key]) != record["repeats"]:
             return None
         candidate = _candidate(self._waiting.pop(key))

@@ -12,6 +12,7 @@ from mlcli.engine.machine import default_threads
 from mlcli.errors import DivergedError, InputError, MlcliError, StoppedError
 from mlcli.search.folder import Folder, open_folder
 from mlcli.search.local import LocalExecutor
+from mlcli.search.migration import require_comparable
 from mlcli.search.ranking import Candidate, Leaderboard, label
 from mlcli.search.records import FORMAT_VERSION, MODEL, SUMMARY, Record, read_summary
 from mlcli.search.study import Study, plain
@@ -44,6 +45,7 @@ class Runner:
         self._cleanup = cleanup
         self._began = time.perf_counter()
         self._trained = 0
+        self._has_unchecked_runs = folder.found > 0
 
     @cached_property
     def executor(self) -> Executor:
@@ -70,6 +72,9 @@ class Runner:
             if record := self._earlier(request):
                 yield from filter(None, [self.board.add(record)])
                 continue
+            if self._has_unchecked_runs:
+                require_comparable(self.folder.path, self.description)
+                self._has_unchecked_runs = False
             while running >= self.executor.capacity:
                 yield from self._keep(ended)
                 ended = self.executor.collect(TICK_SECONDS)

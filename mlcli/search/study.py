@@ -9,8 +9,8 @@ from mlcli import data
 from mlcli.data import Dataset
 from mlcli.errors import InputError, unknown_name
 from mlcli.options import flag
+from mlcli.search import migration
 from mlcli.search.metrics import HIGHER_IS_BETTER, supervised_metrics
-from mlcli.search.migration import earlier_defaults
 from mlcli.search.ranking import Candidate, Leaderboard, label
 from mlcli.search.records import FORMAT_VERSION, Record
 from mlcli.search.settings import MOST_RUNS, BatchSettings
@@ -62,27 +62,29 @@ class Study:
         self.settings, self.shared, self.observer = settings, shared, observer
         self.trial_runner = TrialRunner()
         self._reader = reader or self._read
-        self._earlier = earlier_defaults(settings.out)
+        self._split_version = migration.split_version(settings.out)
         self._first: Values | None = None
         self._tasks: set[str] = set()
         self._metrics: list[tuple[str, ...]] = []
         self._seen: defaultdict[str, set[Any]] = defaultdict(set)
 
-    def _read(self, settings: Settings, supervised: bool) -> Dataset:
+    def _read(self, settings: Settings, supervised: bool, version: int) -> Dataset:
         if self.trial_runner.datasets and "-" in (settings.data, settings.test):
             raise InputError(
                 "These runs read the data in different ways, and stdin can be read only once. "
                 "Save it to a file."
             )
-        return data.load(settings, supervised=supervised, progress=self.observer.transfer)
+        return data.load(
+            settings, supervised=supervised, progress=self.observer.transfer, split_version=version
+        )
 
     def options(self, params: Values) -> Values:
         """One run's options. Validation rows are added for ranking if it would have none."""
-        options = {"threads": 1, **self._earlier, **merged(self.shared, params)}
+        options = {"threads": 1, **merged(self.shared, params)}
         return options if _has_folds(options) else {"val_size": VALIDATION_SHARE, **options}
 
     def read(self, params: Values) -> None:
-        self.trial_runner.read(self.options(params), self._reader)
+        self.trial_runner.read(self.options(params), self._reader, self._split_version)
 
     def admit(self, params: Values) -> run.Plan:
         """Refuse a setting that `train` would refuse."""

@@ -26,8 +26,8 @@ from mlcli.training.observer import Observer
 from mlcli.training.settings import Settings
 from mlcli.training.unlabelled_settings import DecisionSettings
 
-# Reads the data for some settings, with or without targets.
-Reader = Callable[[Settings, bool], Dataset]
+# Reads the data for some settings, with or without targets, and for a version of the split.
+Reader = Callable[[Settings, bool, int], Dataset]
 
 ENCODED_SHARE = 0.25  # share of memory for the encoded copies of all workers on a machine
 MOST_ENCODINGS = 64
@@ -99,12 +99,12 @@ class TrialRunner:
     def __reduce__(self) -> tuple[Any, ...]:
         return TrialRunner, (self.datasets,)
 
-    def read(self, options: dict[str, Any], reader: Reader) -> None:
+    def read(self, options: dict[str, Any], reader: Reader, split_version: int) -> None:
         if options.get("from_"):
             raise InputError("--from goes on with one run. Use `mlcli train`.")
         learner, settings = run.checked(Settings(**options))
         if (key := _reading(settings, learner.supervised)) not in self.datasets:
-            self.datasets[key] = reader(settings, learner.supervised)
+            self.datasets[key] = reader(settings, learner.supervised, split_version)
 
     def plan(self, options: dict[str, Any]) -> run.Plan:
         given = Settings(**options)

@@ -34,7 +34,7 @@ from mlcli.rows import Rows
 from mlcli.training import cross_validation
 from mlcli.training.interrupted import spare_path
 from mlcli.training.job import FitResult, Job, Learner
-from mlcli.training.networks.resuming import StoredRun, stored_run
+from mlcli.training.networks.resuming import stored_run
 from mlcli.training.observer import Observer
 from mlcli.training.settings import MODELS, RunSettings, Settings
 from mlcli.training.stopping import (
@@ -64,7 +64,6 @@ class Plan:
     settings: Settings
     dataset: Dataset
     notices: tuple[str, ...] = ()
-    resumes: StoredRun | None = None
     # Whether the model will be used, and not only scored.
     keeps_model: bool = False
     origin: "Origin | None" = None
@@ -137,7 +136,7 @@ def plan_run(settings: Settings, observer: Observer, dataset: Dataset | None = N
     resolved = resolve(settings, dataset)
     resolved = stored.adopt(settings, resolved) if stored else resolved
     notices = () if origin else tuple(learner.remarks(settings, dataset))
-    return Plan(learner, resolved, dataset, notices, stored, origin=origin)
+    return Plan(learner, resolved, dataset, notices, origin=origin)
 
 
 def train(
@@ -227,12 +226,10 @@ def prepare_split(plan: Plan, parts: Split, observer: Observer) -> Prepared:
     if plan.origin:
         epochs = plan.settings.epochs or 0
         return plan.origin.prepare(dataset, parts, plan.encoding, epochs, observer.transfer)
-    prepared = prepare(dataset, parts, plan.encoding, observer.transfer)
     # Version 0.1 gave extra categories to any unsupervised table of one column.
-    is_narrow = not dataset.supervised and len(dataset.roles.inputs) == 1
-    if is_narrow and plan.resumes and plan.resumes.features > prepared.encoding.features:
-        return prepare(replace(dataset, extra_categories=True), parts, plan.encoding)
-    return prepared
+    if dataset.split_version < 2 and not dataset.supervised and len(dataset.roles.inputs) == 1:
+        dataset = replace(dataset, extra_categories=True)
+    return prepare(dataset, parts, plan.encoding, observer.transfer)
 
 
 def fit_split(

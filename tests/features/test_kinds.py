@@ -1,6 +1,6 @@
 """A kind of column is one class and one line in KINDS."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import onnxruntime
@@ -9,7 +9,6 @@ import pytest
 import mlcli
 from mlcli.features.columns import KINDS, category
 from mlcli.features.columns.base import TableColumn
-from mlcli.training import run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,10 +76,7 @@ def test_only_fqi_gets_extra_categories(levels):
 def test_a_checkpoint_with_extra_categories_resumes(levels, tmp_path, monkeypatch):
     options = {"model": "autoencoder", "recipe": "plain", "hidden": 4, "threads": 1}
     options["checkpoint"] = str(tmp_path / "run")
-    prepare = run.prepare
     with monkeypatch.context() as older:
-        older.setattr(
-            run, "prepare", lambda d, *a, **k: prepare(replace(d, extra_categories=True), *a, **k)
-        )
+        older.setattr("mlcli.api.training.SPLIT_VERSION", 1)
         mlcli.train(levels, epochs=1, **options)
     assert mlcli.train(levels, epochs=2, resume=True, **options).record["data"]["features"] == 60

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 FOLDER = Path(__file__).parent / "0.1.0"
 
 _SMALL = "--data shop.csv --hidden 2 --epochs 2"
@@ -12,6 +14,9 @@ _PLAIN = (
 _KIND = "--data orders.csv --target kind --drop sold,price,cost,late"
 _PRICE = "--data orders.csv --target price --drop kind,sold,cost,late"
 _SOLD = "--data orders.csv --target sold --drop kind,price,cost,late"
+# codes.csv has copies of rows, and columns that are now given other types.
+_CODES = "--data codes.csv --time day"
+_TINY = "--hidden 4 --ensemble 1 --epochs 3"
 _AUTO = "--hidden 6,4 --bins 4 --ensemble 3 --epochs 6"
 
 MODELS = {
@@ -46,6 +51,8 @@ CHECKPOINTS = {
     "--batch-size 8",
     "checkpoint-fqi": "--data shop.csv --model fqi --action kind --reward noise --state size "
     "--hidden 4 --epochs 12",
+    "checkpoint-codes": f"{_CODES} --hidden 4 --ensemble 1 --epochs 12",
+    "checkpoint-pictures": "--data pictures --hidden 4 --ensemble 1 --epochs 30",
 }
 
 # Rules that were corrected since, so their later losses are not the release's.
@@ -54,13 +61,35 @@ CORRECTED_RULES = {
     for name in ("vsgd-fd", "bpgrad", "kfac", "yellowfin")
 }
 
-# The second lacks its last two runs and its summary, as after a kill.
 SWEEPS = {
     "sweep-1": "--data iris --recipe plain --hidden 4 --opt sgd --epochs 2 --grid lr=0.1,1e9",
     "sweep-unfinished": f"{_KIND} --hidden 4 --ensemble 2 --epochs 3 "
     "--search lr=log:1e-3:0.1 --trials 4",
     "sweep-finished": f"{_PRICE} --hidden 4 --ensemble 1 --epochs 3 --grid lr=0.03,0.001",
+    "sweep-copies": f"--data codes.csv {_TINY} --grid lr=0.03,0.01,0.001",
+    "sweep-time": f"{_CODES} --target visits {_TINY} --grid lr=0.03,0.01,0.001",
+    "sweep-pictures": f"--data pictures {_TINY} --grid lr=0.03,0.01,0.001",
+    "sweep-optimizers": f"{_SOLD} --epochs 2 --hidden 4 --grid opt=adam,adamw,sgd",
+    "sweep-multilabel": "--data orders.csv --target sold,late --drop kind,price,cost "
+    f"{_TINY} --grid lr=0.03,0.01,0.001",
 }
+# These have only their first two runs, and no summary, as after a kill.
+UNFINISHED = SWEEPS.keys() - {"sweep-1", "sweep-finished"}
+# Finished, by a measure that has changed since.
+CLASS_WEIGHTS = f"{_SOLD} {_TINY} --class-weight no=4 --grid lr=0.03,0.001"
+
+
+def write_pictures(folder):
+    """Of 16 bits, and turned by their EXIF tag."""
+    from PIL import Image
+
+    exif = Image.Exif()
+    exif[274] = 6
+    for number in range(48):
+        values = np.arange(1, 25).reshape(4, 6) * (number + 7) * 997 % 40_000 + number % 2 * 20_000
+        path = Path(folder, "pictures", "ab"[number % 2], f"{number}.png")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(values.astype(np.uint16)).save(path, exif=exif)
 
 
 def predictions(run, name):
@@ -88,6 +117,8 @@ def losses(record):
 
 def ranking(summary):
     return {
-        "lr": [entry["params"]["lr"] for entry in summary["ranking"]],
+        name: [entry["params"][name] for entry in summary["ranking"]]
+        for name in summary["best"]["params"]
+    } | {
         "score": [entry["mean"] for entry in summary["ranking"]],
     }

@@ -16,6 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
 
 from tests.models.examples import saved, shop
 from tests.released import cases
@@ -46,7 +47,30 @@ def run(line, before=""):
     return None if done.returncode else json.loads(done.stdout)
 
 
+def codes(rows=80):
+    random = np.random.default_rng(0)
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(rows), "D")
+    size = random.normal(size=rows).round(3)
+    table = pd.DataFrame(
+        {
+            "size": size,
+            "weight": random.normal(size=rows).round(3),
+            "zip": random.choice(["00501", "01234", "90210"], rows),
+            "day": days.strftime("%Y-%m-%d"),
+            "due": random.choice(days[:4].strftime("%a, %d %b %Y"), rows),
+            "visits": random.poisson(np.exp(size / 2)) + (size > 1) * size.round(1),
+            "grade": np.where(size > 0, "01", "02"),
+        }
+    )
+    return pd.concat([table, table[: rows // 2]])
+
+
 def make(scratch):
+    cases.write_pictures(FOLDER)
+    if not (FOLDER / "codes.csv").exists():
+        codes().to_csv(FOLDER / "codes.csv", index=False)
+    if not (FOLDER / "sweep-class-weights").exists():
+        run(f"sweep {cases.CLASS_WEIGHTS} --jobs 1 --out sweep-class-weights")
     if not (FOLDER / "orders.csv").exists():
         saved(shop(150, seed=1), FOLDER / "orders.csv")
         saved(shop(12, seed=2).replace({"region": {"AS": "Mars"}}), FOLDER / "new.csv")
@@ -70,13 +94,14 @@ def make(scratch):
     for name, options in cases.SWEEPS.items():
         if not (path := FOLDER / name).exists():
             run(f"sweep {options} --jobs 1 --out {name}")
-            if name == "sweep-unfinished":
+            if name in cases.UNFINISHED:
                 log = path / "runs.jsonl"
-                log.write_text("".join(log.read_text().splitlines(keepends=True)[:-2]))
+                log.write_text("".join(log.read_text().splitlines(keepends=True)[:2]))
                 (path / "summary.json").unlink()
                 next(path.glob("*.safetensors")).unlink()
         copy = shutil.copytree(path, Path(scratch, name))
         expected[name] = cases.ranking(run(f"sweep {options} --jobs 1 --out {copy}"))
+    shutil.rmtree(FOLDER / "pictures")
     for partial in FOLDER.glob(".*.partial"):
         partial.unlink()
     lines = [f"{json.dumps(name)}: {json.dumps(v, sort_keys=True)}" for name, v in expected.items()]

@@ -17,8 +17,10 @@ PREDICTED, TRAINED = 1e-4, 1e-3
 
 
 @pytest.fixture(autouse=True)
-def in_a_copy(tmp_path, monkeypatch):
+def in_a_copy(request, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(FOLDER, tmp_path / "copy"))
+    if "pictures" in request.node.name:
+        cases.write_pictures(".")
 
 
 @pytest.fixture
@@ -86,13 +88,44 @@ def test_a_resumed_sweep_keeps_its_recipe(run):
     assert not last["sparse"]
 
 
-def test_a_sweep_whose_recipe_is_not_on_record_is_refused(cli):
-    path = Path("sweep-unfinished/sweep.json")
-    saved = json.loads(path.read_text())
-    saved["space"]["opt"] = {"choices": ["adam", "sgd"]}
-    path.write_text(json.dumps(saved))
-    done = cli(f"sweep {cases.SWEEPS['sweep-unfinished']} --grid opt=adam,sgd --out", path.parent)
-    assert done.status == 2 and "recipe has changed" in done.stderr
+def test_a_sweep_that_parts_copies_says_so(cli):
+    done = cli(f"sweep {cases.SWEEPS['sweep-copies']} --jobs 1 --threads 1 --out sweep-copies")
+    assert "scores are too good" in " ".join(done.stderr.split())
+
+
+def test_accuracy_has_one_meaning_in_a_ranking(run):
+    summary = run(f"sweep {cases.SWEEPS['sweep-multilabel']} --jobs 1 --out sweep-multilabel")
+    for scores in (entry[part] for entry in summary["ranking"] for part in ("val", "test")):
+        assert scores["accuracy"] == scores["exact_match"]
+
+
+def test_a_sweep_whose_measure_changed_opens_but_takes_no_new_run(cli, run):
+    line = f"sweep {cases.CLASS_WEIGHTS} --jobs 1 --out sweep-class-weights"
+    stored = json.loads(Path("sweep-class-weights/summary.json").read_text())
+    assert run(line)["ranking"] == stored["ranking"]
+    assert len(run("predict sweep-class-weights/best.safetensors --data new.csv")) == 12
+
+    log = Path("sweep-class-weights/runs.jsonl")
+    log.write_text(first := log.read_text().splitlines(keepends=True)[0])
+    done = cli(line)
+    assert done.status == 2 and "--class-weight is now" in done.stderr
+    assert "another folder" in done.stderr and log.read_text() == first
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"sweep {cases.SWEEPS['sweep-copies']} --out sweep-copies",
+        f"train {cases.CHECKPOINTS['checkpoint-codes']} --resume "
+        "--checkpoint checkpoint-codes.safetensors",
+    ],
+    ids=["sweep", "checkpoint"],
+)
+def test_other_data_is_refused(cli, line):
+    path = Path("codes.csv")
+    path.write_text(path.read_text().replace("90210", "90211"))
+    done = cli(line)
+    assert done.status == 2 and "has changed, or mlcli now reads it differently" in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -100,6 +133,7 @@ def test_a_sweep_whose_recipe_is_not_on_record_is_refused(cli):
     [
         ("sweep-1", ["Ranking"]),
         ("sweep-unfinished", ["Ranking"]),
+        ("sweep-class-weights", ["Ranking"]),
         ("sweep-finished", ["Ranking", "Residuals"]),
     ],
 )

@@ -39,6 +39,8 @@ class Expected:
     image_shape: tuple[int, ...] | None = None
     # The bits of each value in images: 8, 16 or 32.
     image_depth: int = 8
+    # 1 for a run that version 0.1 began, which chose the size and depth of pictures differently.
+    version: int = 2
     # The labels that a model knows, in its inputs and as classes.
     categories: Collection[str] = ()
     # Its markers of missing values.

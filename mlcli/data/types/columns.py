@@ -206,7 +206,8 @@ class ColumnReader:
         if self.format.unit == "%":
             self._check_percentages(values, alone=True)
         if typed.kind == "boolean" and self._exact:
-            self._spellings = {"False": 0.0, "True": 1.0}
+            no, yes = ("False", "True") if version > 1 else ("false", "true")
+            self._spellings = {no: 0.0, yes: 1.0}
         else:
             self._spellings = None
         return values

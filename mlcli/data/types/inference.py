@@ -19,6 +19,10 @@ _PADDED = re.compile(r"0\d+")
 _CODE = re.compile(r"(?:[A-Z]{1,3}[-. ]?|[a-z]{1,3})\d[\w.-]*|\d+[A-Z]{1,2}")
 # A letter after digits is more often part of a code, such as seat 12A, than one of several units.
 _CODE_LETTER = re.compile(r"\d+[^\W\d_gmlhs]|.*\d[kKMB]")
+_VERSION_1_DATE = (
+    r"(?:\d+[-/.]\d+(?:[-/.]\d+)?|\d\d?\.?[- ][A-Za-z]+\.?,?[- ]\d+|[A-Za-z]+\.? \d\d?,? \d{4})?"
+    r"(?:(?:^|,? |T)\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[AaPp][Mm])? ?(?:Z|UTC|GMT|[-+][\d:]+)?)?"
+)
 
 
 def is_boolean(cells: Collection[str]) -> bool:
@@ -132,11 +136,14 @@ def infer(counts: Counts, *, numeric: bool = False, target: bool = False) -> For
 
 
 def infer_version_1(counts: Counts, *, numeric: bool) -> Format:
-    """For a run that began before codes, durations, months and several units were read."""
+    """For a run that began before codes, durations, several units and more dates were read."""
     if is_boolean(counts) and all(map(str.isalpha, counts)):
         return Format("boolean")
     number, numbers = _number_format(counts, one_unit=True, multiplied=False)
-    if numeric or _fits(numbers, counts):
+    if _fits(numbers, counts):
         return Format("number", unit=number.unit)
     dates = [c for c in counts if any(parse_date(c, order) is not None for order in ("dmy", "mdy"))]
-    return Format("date" if len(dates) == len(counts) else "category")
+    are_dates = len(dates) == len(counts) and all(re.fullmatch(_VERSION_1_DATE, c) for c in dates)
+    if numeric and not are_dates:
+        return Format("number", unit=number.unit)
+    return Format("date" if are_dates else "category")

@@ -152,6 +152,12 @@ class Checkpoint:
                 if sections["data"][name] != self.data[name]
             ]
             how = "; ".join(sizes) or "in its values, labels or order"
+            if not differences and self.job.dataset.split_version < 2:
+                raise InputError(
+                    f"{self.path} is from version 0.1, and the training data differs ({how}): it "
+                    "has changed, or mlcli now reads it differently, as the changelog lists. "
+                    "Resume with the data that it had, or name another --checkpoint to start anew."
+                )
             differences.append(f"the training data differs ({how})")
         if differences:
             raise InputError(

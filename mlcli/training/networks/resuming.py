@@ -17,7 +17,6 @@ _LENGTH = {"epochs", "patience"}
 class StoredRun:
     settings: Settings
     split_version: int
-    features: int
 
     def with_loss(self, given: Settings) -> Settings:
         """Before the data is read, since the loss can decide the task."""
@@ -60,7 +59,7 @@ def stored_run(given: Settings) -> StoredRun | None:
         settings = Settings.from_mapping(
             {n: v for n, v in saved.items() if n not in FREE - _LENGTH}
         )
-        return StoredRun(settings, int(version), int(sections["data"]["features"]))
+        return StoredRun(settings, int(version))
     except KeyError as error:
         raise CHECKPOINT_FILE.damaged(path, f"it lacks {error}") from None
     except (InputError, ValueError, TypeError, AttributeError) as error:

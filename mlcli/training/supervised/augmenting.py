@@ -58,7 +58,7 @@ def resolve(given: Settings, dataset: Dataset) -> Settings:
     if given.model != "mlp" or given.augment == "auto":
         return given
     if given.augment is None:
-        searches = given.recipe == "auto" and given.hidden != ()
+        searches = given.recipe == "auto" and given.hidden != () and dataset.split_version > 1
         return replace(given, augment="auto" if searches else "none")
     moves, side = Moves.parse(given.augment), min(shape[:2])
     shift = max(1, round(USUAL_SHIFT * side)) if moves.shift is None else moves.shift

@@ -94,6 +94,8 @@ def _resolve_layers(given: Settings, recipe: dict[str, Any]) -> Settings:
 
 
 def resolve(given: Settings, dataset: Dataset) -> Settings:
+    if dataset.split_version < 2:  # version 0.1 began this run, and had neither
+        given = given.with_defaults({"sparse": False, "trend": False})
     given = replace(given, sparse=sparsity.is_sparse(given, dataset))
     takes = KINDS[given.model].takes_loss
     given = loss_choice.resolve(solvers.with_sparse_loss(given), dataset, takes)

@@ -108,6 +108,8 @@ def _positive_kinds(given: Settings, dataset: Dataset) -> list[str]:
     """Nothing, unless the choice is the recipe's and every target is a count or an amount."""
     if given.loss or dataset.task != "regression" or not adapts_to_targets(given):
         return []
+    if dataset.split_version < 2:  # version 0.1 had no such loss
+        return []
     if given.scale == "none":  # on inputs in the thousands, one step would overflow a log link
         return []
     names = [target.name for target in dataset.targets]
@@ -147,7 +149,7 @@ def resolve(given: Settings, dataset: Dataset, takes: Takes) -> Settings:
     if dataset.task != "regression":
         descent.refuse(given, ("clip_target",), f"on a {dataset.task} task")
         return replace(given, loss=loss.name)
-    if not given.loss and adapts_to_targets(given):
+    if not given.loss and adapts_to_targets(given) and dataset.split_version > 1:
         given = given.with_defaults({"clip_target": True})
     for name in (target.name for target in dataset.targets):
         lowest = _lowest(dataset, name)

@@ -4,7 +4,7 @@ import math
 
 from mlcli.data import Dataset
 from mlcli.training.settings import Settings
-from mlcli.training.supervised import image_recipe, rule_recipe, table_recipe
+from mlcli.training.supervised import image_recipe, recipe_0_1, rule_recipe, table_recipe
 from mlcli.training.supervised.table_recipe import Defaults, within
 
 PLAIN_LAYERS = {
@@ -34,6 +34,8 @@ def for_network(given: Settings, dataset: Dataset, has_hidden_layers: bool) -> D
     rows, effort = table_recipe.training_rows(given, dataset), given.effort or "normal"
     if not has_hidden_layers or given.hidden == ():
         return plain | _linear(rows)
+    if dataset.split_version < 2:
+        return plain | recipe_0_1.defaults(given, dataset, rows)
     optimizer = rule_recipe.optimizer_for(given, dataset)
     if dataset.main.pixels is not None and rows >= image_recipe.MANY_IMAGES:
         recipe, steps = (

@@ -62,7 +62,7 @@ def bounded(job: Job, head: Head, train: Rows) -> Head:
         reach *= TREND_REACH if head.encoding.trend else 1.0
         largest = head.per_exposure(train).selected_targets().max(axis=0).astype(np.float64)
         return replace(head, largest_logs=np.log(reach * np.where(largest > 0, largest, 1)))
-    if not adapts_to_targets(job.settings):
+    if not adapts_to_targets(job.settings) or job.dataset.split_version < 2:
         return head
     columns = (job.dataset.main.columns[name] for name in head.encoding.target_names)
     never_negative = np.array([column.values[job.split.train].min() >= 0 for column in columns])

@@ -75,7 +75,7 @@ def _bins(given: Settings, dataset: Dataset, rows: int, most: int) -> int:
     return bins if bins >= FEWEST_BINS else 0
 
 
-def _can_bag(given: Settings, dataset: Dataset) -> bool:
+def can_bag(given: Settings, dataset: Dataset) -> bool:
     if given.val_size is not None or dataset.roles.time:
         return False
     if not (group := dataset.roles.group):
@@ -86,7 +86,7 @@ def _can_bag(given: Settings, dataset: Dataset) -> bool:
 def _validation(given: Settings, dataset: Dataset, rows: int, members: int) -> Defaults:
     if rows < FEWEST_VALIDATED_ROWS:
         return {}
-    if members > 1 and _can_bag(given, dataset) if given.bagging is None else given.bagging:
+    if members > 1 and can_bag(given, dataset) if given.bagging is None else given.bagging:
         return {"bagging": True, "bagging_folds": 5 if rows < 5000 else 10}
     return {"val_size": min(_between(0.15, 0.1, rows), round(MOST_VALIDATION_ROWS / rows, 5))}
 

@@ -44,12 +44,14 @@ def with_layout(paths: Sequence[Path], request: Request) -> Request:
             raise InputError(f"The model takes {needed[1]}x{needed[0]} images. Drop --image-size.")
         return request
     sizes, grey, by_depth = set(), True, {}
+    # Version 0.1 kept 8 bits of any picture, and took its size before turning it.
+    is_current = request.expected.version > 1
     for path in paths[:: len(paths) // _SAMPLED + 1]:
         with opened(path) as image:
-            by_depth[depth_of(image)] = path
+            by_depth[depth_of(image) if is_current else 8] = path
             grey = grey and (image.mode in _GREY_MODES or depth_of(image) > 8)
             # Turning a picture decodes it, and only a small one's size matters.
-            turned = upright(image) if max(image.size) <= _LARGEST_KEPT else image
+            turned = upright(image) if is_current and max(image.size) <= _LARGEST_KEPT else image
             sizes.add((turned.height, turned.width))
     if 32 in by_depth and len(by_depth) > 1:
         raise InputError(
