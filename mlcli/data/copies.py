@@ -24,10 +24,12 @@ _FIRST_COLUMNS, _PIECE_ROWS, _PIECE_BYTES = 6, 2**14, 2**20
 _SAMPLE_ROWS, _BUCKET_BITS, _ENTRY_BITS = 2**13, 16, 20
 # Free text of this length does not come twice by chance.
 _SENTENCE_BYTES = 40
+# Where text is the only input, no other column can show a copy, so this many words are enough.
+_PHRASE_WORDS = 3
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def _mix(hashes: Hashes, values: Values) -> None:
+def mix(hashes: Hashes, values: Values) -> None:
     """Take one more column into `hashes`."""
     bits = values + 0.0  # turns -0 into 0
     bits[np.isnan(bits)] = np.nan  # which has many bit patterns
@@ -70,7 +72,7 @@ def _hash_columns(columns: Sequence[Column], rows: Numbers, hashes: Hashes) -> N
         unbroken = piece[-1] - piece[0] == len(piece) - 1
         index = slice(piece[0], piece[-1] + 1) if unbroken else piece.astype(np.intp)
         for column in columns:
-            _mix(hashes[span], _comparable(column, index))
+            mix(hashes[span], _comparable(column, index))
 
 
 def _hash_pixels(pixels: NDArray[Any], rows: Numbers, hashes: Hashes) -> None:
@@ -91,15 +93,13 @@ def _all_differ(values: NDArray[Any]) -> bool:
     return not (ordered[1:] == ordered[:-1]).any()
 
 
-def _are_sentences(column: Column, codes: Values) -> NDArray[np.bool_]:
-    labels = (column.label(code) if code == code else "" for code in codes.tolist())
-    return np.array(
-        [
-            len(each.encode(errors="replace")) >= _SENTENCE_BYTES
-            and (" " in each or not each.isascii())
-            for each in labels
-        ]
-    )
+def _are_sentences(column: Column, codes: Values, *, alone: bool = False) -> NDArray[np.bool_]:
+    def is_sentence(cell: str) -> bool:
+        is_long = len(cell.encode(errors="replace")) >= _SENTENCE_BYTES
+        is_phrase = alone and len(cell.split()) >= _PHRASE_WORDS
+        return is_phrase or (is_long and (" " in cell or not cell.isascii()))
+
+    return np.array([code == code and is_sentence(column.label(code)) for code in codes.tolist()])
 
 
 def _numbers_rows(column: Column, rows: Numbers) -> bool:
@@ -129,9 +129,9 @@ def _chance_twins(columns: Sequence[Column], rows: Numbers, asked: Numbers) -> V
             twins *= _chance_of_entries(entries, len(sample))
             continue
         if len(column.labels) > len(rows) / 4:
-            twins[_are_sentences(column, column.values[asked])] = 0
+            twins[_are_sentences(column, column.values[asked], alone=len(columns) == 1)] = 0
         hashes = np.zeros(len(both), np.uint64)
-        _mix(hashes, column.values[both])
+        mix(hashes, column.values[both])
         buckets = (hashes >> np.uint64(64 - _BUCKET_BITS)).view(np.int64)
         counts = np.bincount(buckets[: len(sample)], minlength=2**_BUCKET_BITS)
         twins *= np.maximum(counts[buckets[len(sample) :]], 1) / len(sample)

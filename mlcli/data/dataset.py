@@ -1,6 +1,7 @@
 """A source with its columns typed, their roles fixed and the task chosen."""
 
 from collections import Counter
+from collections.abc import Collection, Iterable
 from dataclasses import field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -78,6 +79,11 @@ class Dataset:
     @property
     def rows(self) -> int:
         return int(np.count_nonzero(self.usable))
+
+    def notices_with(self, texts: Collection[str]) -> list[str]:
+        """Which columns are `texts`, and not categories, is settled only when they are encoded."""
+        before, after = (_column_types(self.main.columns.values(), each) for each in ((), texts))
+        return [notice.replace(before, after) for notice in self.notices]
 
 
 def load(
@@ -218,9 +224,13 @@ def _how_read(table: RawTable, columns: list[Column]) -> list[str]:
     form = [f"the sheet {quoted(dialect['sheet'])}" if "sheet" in dialect else text]
     form += ["decimal comma"] * (dialect["decimal"] == ",")
     form += ["a header" if dialect["header"] else "no header"]
-    kinds = Counter(column.format.kind for column in columns)
+    return [f"Read as {', '.join(form)}. {_column_types(columns)}"]
+
+
+def _column_types(columns: Iterable[Column], texts: Collection[str] = ()) -> str:
+    kinds = Counter("text" if each.name in texts else each.format.kind for each in columns)
     types = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
-    return [f"Read as {', '.join(form)}. Columns: {types or 'none'}."]
+    return f"Columns: {types or 'none'}."
 
 
 def _type_notices(columns: list[Column]) -> list[str]:

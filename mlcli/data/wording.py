@@ -7,6 +7,11 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def counted_features(dense: int, sparse: int) -> str:
+    counts = {"feature": dense, "sparse feature": sparse}
+    return ", ".join(counted(count, noun) for noun, count in counts.items() if count)
+
+
 def shortened(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 

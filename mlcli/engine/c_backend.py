@@ -99,6 +99,11 @@ class CNetwork:
         lib.mlcli_predict(self.handle, native, pointer(order), len(order), pointer(outputs))
         return outputs
 
+    def mean_loss(self, rows: Rows) -> float:
+        order = rows.stored_numbers()
+        native = self.native_rows(rows, order, with_targets=True)
+        return float(lib.mlcli_gradient(self.handle, native, pointer(order), len(order), ffi.NULL))
+
     def gradient(self, rows: Rows) -> tuple[float, Floats]:
         order = rows.stored_numbers()
         gradient = np.empty(self.architecture.size, np.float32)

@@ -102,6 +102,9 @@ class Network(Protocol):
     def predict(self, rows: Rows) -> Floats:
         """The last layer's values, a row for each of `rows`."""
 
+    def mean_loss(self, rows: Rows) -> float:
+        """As `gradient` gives it, without the backward pass."""
+
     def gradient(self, rows: Rows) -> tuple[float, Floats]:
         """The mean loss over `rows` and its gradient, without dropout or penalties."""
 

@@ -144,6 +144,9 @@ class NumpyNetwork:
                 outputs.append(self.forward(self.gather(piece), Batch(piece, self.seed, 0)).copy())
         return np.concatenate(outputs)
 
+    def mean_loss(self, rows: Rows) -> float:
+        return self.gradient(rows)[0]
+
     def gradient(self, rows: Rows) -> tuple[float, Floats]:
         with self.backend.computing():
             return self.passes(rows) / len(rows), self.flat_gradient.copy()

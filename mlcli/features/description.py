@@ -45,7 +45,7 @@ def describe(settings: DataSettings, progress: Progress | None = None) -> dict[s
 
 def _describe_dataset(dataset: Dataset, settings: DataSettings) -> dict[str, Any]:
     train = np.array([dataset.usable.argmax()], np.uint32)
-    notices = list(dataset.notices)
+    notices = []
     if dataset.rows > 1:
         parts = split(
             dataset, test_size=settings.test_size, val_size=settings.val_size or 0, seed=0
@@ -55,13 +55,15 @@ def _describe_dataset(dataset: Dataset, settings: DataSettings) -> dict[str, Any
     sparse = needs_sparse(dataset)
     inputs = fit_inputs(dataset, train, replace(settings.pick(EncodingConfig), sparse=sparse))
     texts = {column.name for column in inputs.columns if isinstance(column, TextColumn)}
-    widths = {column.name: column.width + column.entry_count for column in inputs.columns}
+    widths = {column.name: column.width for column in inputs.columns}
+    entries = {column.name: column.entry_count for column in inputs.columns}
     for unit in (column for column in inputs.columns if column.name not in dataset.schema.names):
         if source := next((f.unit_of for f in unit.formats().values()), None):
             widths[source] = widths.get(source, 0) + widths.pop(unit.name)
     columns = [
         {"position": position, "name": name, "role": _role(dataset, name, inputs.left_out)}
         | {"features": widths.get(name, 0) if dataset.kind == "table" else 0}
+        | {"sparse_features": entries.get(name, 0)}
         | _describe_column(dataset.main.columns.get(name))
         | ({"type": "text"} if name in texts else {})
         for position, name in enumerate(dataset.schema.names, 1)
@@ -77,11 +79,12 @@ def _describe_dataset(dataset: Dataset, settings: DataSettings) -> dict[str, Any
         "rows": dataset.rows,
         "test_rows": 0 if dataset.test_usable is None else int(dataset.test_usable.sum()),
         "features": sum(widths.values()),
+        "sparse_features": sum(entries.values()),
         "image_shape": dataset.image_shape and list(dataset.image_shape),
         "dialect": dataset.dialect or None,
         "columns": columns,
         "classes": classes,
-        "notices": [*notices, *inputs.notices],
+        "notices": [*dataset.notices_with(texts), *notices, *inputs.notices],
     }
 
 

@@ -3,7 +3,7 @@
 import json
 import math
 from collections import Counter
-from dataclasses import asdict, replace
+from dataclasses import asdict, field, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
@@ -55,6 +55,8 @@ class Encoding:
     # The column that multiplies a regression's predictions.
     exposure: Target | None = None
     trend: Trend | None = None
+    # A hash of each row whose target went into the target means.
+    row_hashes: Array | None = field(default=None, repr=False, compare=False)
 
     @cached_property
     def by_name(self) -> dict[str, InputColumn]:
@@ -156,6 +158,7 @@ class Encoding:
             for number, (_, own) in enumerate(states)
             for name, array in own.items()
         }
+        arrays |= {} if self.row_hashes is None else {"row_hashes": self.row_hashes}
         return json.loads(json.dumps(state)), arrays
 
     @classmethod
@@ -186,7 +189,9 @@ class Encoding:
         exposure = typed(Target | None, state.get("exposure"), "exposure")
         require(not exposure or (count and exposure.name in schema.names), "exposure")
         trend = typed(Trend | None, state.get("trend"), "trend")
-        encoding = cls(schema, columns, task, targets, center, scale, means, exposure, trend)
+        known = arrays.get("row_hashes")
+        require(known is None or (known.ndim == 1 and known.dtype == np.uint32), "row_hashes")
+        encoding = cls(schema, columns, task, targets, center, scale, means, exposure, trend, known)
         require(not trend or trend.fits(encoding.by_name, count), "trend")
         sources = [each.sources for each in means]
         require(all(s and set(s) <= encoding.level_counts.keys() for s in sources), "target_means")

@@ -20,6 +20,7 @@ from mlcli.features.columns.text import MOST_ENTRIES, TextColumn, Vocabulary, to
 from mlcli.features.crosses import centred_targets, fold_numbers
 from mlcli.features.encoding import Encoding
 from mlcli.features.fitting import Prepared, encode_parts, training_column
+from mlcli.features.row_hashes import hash_rows
 from mlcli.features.target_means import TargetMeans, combined_keys
 from mlcli.features.trend_fitting import without_trend
 from mlcli.rows import Array, Floats
@@ -124,8 +125,8 @@ def _renumbered(means: TargetMeans, old: Encoding, new: Encoding) -> TargetMeans
 
 def _updated_means(
     dataset: Dataset, split: Split, encoding: Encoding, config: EncodingConfig, shares: Array
-) -> tuple[tuple[TargetMeans, ...], list[Floats]]:
-    """And the training rows' own features."""
+) -> tuple[Encoding, list[Floats]]:
+    """The encoding with updated target means, and the training rows' own features."""
     try:
         folds = fold_numbers(dataset, split)
     except InputError:  # with too few rows or groups, no row sees another's target either
@@ -134,11 +135,15 @@ def _updated_means(
     targets = centred_targets(learned, split.train, config.clip_target, shares)
     sources = {name for means in encoding.target_means for name in means.sources}
     levels = {name: encoding.by_name[name].levels(dataset.main) for name in sources}
-    updated = []
+    hashes = hash_rows(encoding.columns, dataset.main, split.train)
+    earlier = hashes if encoding.row_hashes is None else encoding.row_hashes
+    is_known, updated = np.isin(hashes, earlier), []
     for means in encoding.target_means:
         keys = combined_keys(levels, encoding.level_counts, means.sources)
-        updated.append(means.updated(keys[split.train], targets, folds, keys[dataset.usable]))
-    return tuple(means for means, _ in updated), [own for _, own in updated]
+        every = keys[dataset.usable]
+        updated.append(means.updated(keys[split.train], targets, folds, every, is_known))
+    tables, known = tuple(means for means, _ in updated), np.union1d(earlier, hashes)
+    return replace(encoding, target_means=tables, row_hashes=known), [own for _, own in updated]
 
 
 def prepare_extended(
@@ -168,9 +173,7 @@ def prepare_extended(
     encoding = replace(encoding, trend=trend, target_means=means)
     if not means:
         return encode_parts(dataset, split, encoding, notices, progress)
-    means, own = _updated_means(dataset, split, encoding, config, class_shares)
-    prepared = encode_parts(
-        dataset, split, replace(encoding, target_means=means), notices, progress
-    )
+    encoding, own = _updated_means(dataset, split, encoding, config, class_shares)
+    prepared = encode_parts(dataset, split, encoding, notices, progress)
     prepared.train.inputs[split.train, encoding.column_features :] = np.hstack(own)
     return prepared

@@ -20,6 +20,7 @@ from mlcli.features.columns.base import EncodingConfig, InputColumn, TableColumn
 from mlcli.features.columns.pixels import PixelColumn
 from mlcli.features.crosses import fit_target_means
 from mlcli.features.encoding import Encoding, unusual_notices
+from mlcli.features.row_hashes import hash_rows
 from mlcli.features.scaling import is_constant
 from mlcli.features.targets import center_and_scale
 from mlcli.quick_dataclass import dataclass
@@ -203,7 +204,8 @@ def prepare(
     if not config.target_means:
         return encode_parts(dataset, split, encoding, notices, progress)
     means, own = fit_target_means(learned, split, encoding, config.target_means, config.clip_target)
-    encoding = replace(encoding, target_means=tuple(means))
+    known = hash_rows(encoding.columns, dataset.main, split.train) if means else None
+    encoding = replace(encoding, target_means=tuple(means), row_hashes=known)
     prepared = encode_parts(dataset, split, encoding, notices, progress)
     if means:
         prepared.train.inputs[split.train, encoding.column_features :] = np.hstack(own)

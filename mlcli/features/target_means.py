@@ -101,16 +101,18 @@ class TargetMeans:
         return cls(sources, distinct[order], table.take(np.append(order, -1), axis=0)), own
 
     def updated(
-        self, keys: Array, targets: Array, folds: Array, all_keys: Array
+        self, keys: Array, targets: Array, folds: Array, all_keys: Array, is_known: Array
     ) -> tuple["TargetMeans", Floats]:
         """As `fit`, with new training rows. `all_keys` are those of all the new data.
 
-        A group that has as many rows there as it had before may hold its earlier rows again,
-        whose targets are in its mean. It gets a new, out-of-fold mean. Other groups keep theirs."""
+        A group that has as many rows there as it had before gets a new mean, and the others keep
+        theirs. A row that `is_known` may have its target in the kept mean, so like the rows of a
+        renewed group it trains on an out-of-fold mean of the new rows."""
         own, unseen = self.features(keys), self.table[-1, -1]
         earlier_rows = np.rint(np.expm1((own[:, -1].astype(np.float64) - unseen) / _COUNT_SCALE))
         every, sizes = np.unique(all_keys, return_counts=True)
-        is_new = sizes[np.searchsorted(every, keys)] >= earlier_rows
+        is_renewed = sizes[np.searchsorted(every, keys)] >= earlier_rows
+        is_new = is_renewed | is_known
         distinct, groups, counts = np.unique(keys, return_inverse=True, return_counts=True)
         table = np.empty((len(distinct), self.width), np.float32)
         for j, values in enumerate(targets.T):
@@ -122,7 +124,7 @@ class TargetMeans:
             own[is_new, j], table[:, j] = means[is_new] / spread, overall / spread
         own[is_new, -1] = unseen + _COUNT_SCALE * np.log(counts)[groups[is_new]]
         table[:, -1] = unseen + _COUNT_SCALE * np.log1p(counts)
-        replaced = np.unique(groups[is_new])
+        replaced = np.unique(groups[is_renewed])
         merged, firsts = np.unique(np.append(distinct[replaced], self.keys), return_index=True)
         table = np.vstack([table[replaced], self.table])[np.append(firsts, -1)]
         return TargetMeans(self.sources, merged, table), own

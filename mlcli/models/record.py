@@ -12,6 +12,7 @@ class DataFacts(TypedDict):
     val_rows: int
     test_rows: int
     features: int
+    sparse_features: int
     targets: list[str]
     classes: list[str] | None
 

@@ -148,7 +148,7 @@ class Study:
             )
         described = dict(run.describe_data(prepared))
         self.observer.prepared(plan.dataset.name, described)
-        for notice in (*plan.dataset.notices, *parts.notices, *prepared.notices, *plan.notices):
+        for notice in plan.all_notices(parts, prepared):
             self.observer.notice(notice)
         if len(seeds) > 1 and prepared.test and not parts.own_test and not plan.dataset.roles.time:
             self.observer.notice(

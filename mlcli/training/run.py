@@ -19,6 +19,7 @@ from mlcli.engine import open_backend
 from mlcli.errors import DivergedError, InputError, StoppedError
 from mlcli.features import Prepared, prepare
 from mlcli.features.columns.base import EncodingConfig
+from mlcli.features.columns.text import TextColumn
 from mlcli.features.fitting import spread_sample
 from mlcli.models.analysis.importance import held_out_importance
 from mlcli.models.base import Model, Scores
@@ -82,6 +83,10 @@ class Plan:
             val_size=settings.val_size or 0.0,
             seed=settings.seed,
         )
+
+    def all_notices(self, parts: Split, prepared: Prepared) -> list[str]:
+        texts = {each.name for each in prepared.encoding.columns if isinstance(each, TextColumn)}
+        return [*self.dataset.notices_with(texts), *parts.notices, *prepared.notices, *self.notices]
 
 
 def checked(settings: Settings) -> tuple[Learner, Settings]:
@@ -247,7 +252,7 @@ def fit_split(
     backend = open_backend(settings.backend, settings.threads)
     if prepared is None:
         prepared = prepare_split(plan, parts, observer)
-    notices = [*dataset.notices, *parts.notices, *prepared.notices, *plan.notices]
+    notices = plan.all_notices(parts, prepared)
     described = describe_data(prepared)
     unlearned = {} if plan.learner.supervised else {"task": None, "classes": None}
     observer.prepared(dataset.name, {**described, **unlearned})
@@ -326,7 +331,8 @@ def describe_data(prepared: Prepared) -> DataFacts:
         "train_rows": len(prepared.train),
         "val_rows": len(prepared.val or ()),
         "test_rows": len(prepared.test or ()),
-        "features": encoding.features - encoding.bins,
+        "features": encoding.column_features - encoding.bins,
+        "sparse_features": encoding.entry_count,
         "targets": encoding.target_names,
         "classes": encoding.classes,
     }

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mlcli.data.wording import shortened
+from mlcli.data.wording import counted_features, shortened
 from mlcli.ui.console import console, printable, table
 
 SHOWN_COLUMNS = 200
@@ -45,7 +45,8 @@ def print_description(record: dict[str, Any]) -> None:
     facts += [f"{record['test_rows']:,} test rows"] * bool(record["test_rows"])
     if record["image_shape"]:
         facts.append(f"images of {'×'.join(map(str, record['image_shape']))}")
-    _line(", ".join([*facts, f"{record['features']:,} features", record["task"] or "no target"]))
+    facts.append(counted_features(record["features"], record["sparse_features"]) or "no features")
+    _line(", ".join([*facts, record["task"] or "no target"]))
     _print_columns(record["columns"])
     if record["classes"]:
         _print_classes(record["classes"])
@@ -60,6 +61,7 @@ def _print_columns(columns: list[dict[str, Any]]) -> None:
     made = table("#", "column", "type", "role", "values", "missing", left=5)
     for each in shown:
         missing = f"{each['missing']:,}" if each["missing"] else ""
+        is_used = each["features"] or each["sparse_features"]
         made.add_row(
             str(each["position"]),
             printable(each["name"]),
@@ -67,7 +69,7 @@ def _print_columns(columns: list[dict[str, Any]]) -> None:
             each["role"].replace("left out: ", "out: "),
             shortened(printable(each["values"]), 24),
             missing,
-            style="bold" if each["role"] == "target" else "" if each["features"] else "dim",
+            style="bold" if each["role"] == "target" else "" if is_used else "dim",
         )
     for column in made.columns:
         column.no_wrap = column.header not in ("column", "values")

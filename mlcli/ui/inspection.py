@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from mlcli.data.wording import signed
+from mlcli.data.wording import shortened, signed
 from mlcli.ui.console import console, figure, printable, table
 from mlcli.ui.scores import metrics_table
 
@@ -51,11 +51,14 @@ def _spreads(columns: list[dict[str, Any]]) -> Any:
 
 def _importance(columns: list[dict[str, Any]]) -> Any:
     changes = [name for name in columns[0] if name.endswith("_change")]
-    shown = table("column", "loss rise", "±", *(name.replace("_", " ") for name in changes))
+    # The spread is over repeated shuffles, and a short run stores only one.
+    spread = ["spread"] * (columns[0].get("spread") is not None)
+    headings = ["loss rise", *["±"] * len(spread), *(name.replace("_", " ") for name in changes)]
+    shown = table("column", *headings)
     shown.add_column("")
     top = max(column["importance"] for column in columns)
     for column in columns[:MOST_ROWS]:
-        figures = (figure(column.get(name)) for name in ("importance", "spread", *changes))
+        figures = (figure(column.get(name)) for name in ("importance", *spread, *changes))
         shown.add_row(printable(column["column"]), *figures, _bar(column["importance"], top))
     return _note_rest(shown, len(columns))
 
@@ -63,8 +66,7 @@ def _importance(columns: list[dict[str, Any]]) -> Any:
 def _strongest(found: dict[str, Any]) -> Any:
     sides: dict[bool, list[str]] = {True: [], False: []}
     for name, effect in sorted(found["effects"].items(), key=lambda item: -abs(item[1])):
-        shown = name[:LONGEST_NAME] + "..." * (len(name) > LONGEST_NAME)
-        sides[effect > 0].append(f"{shown} ({signed(effect)})")
+        sides[effect > 0].append(f"{shortened(name, LONGEST_NAME)} ({signed(effect)})")
     return _facts({"raised by": sides[True], "lowered by": sides[False]})
 
 

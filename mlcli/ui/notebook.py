@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
+from mlcli.data.wording import shortened
 from mlcli.models.base import Model
 from mlcli.ui.console import figure, printable
 
@@ -12,7 +13,7 @@ _NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
 
 
 def _listed(names: Sequence[str]) -> str:
-    shown = [name[:NAME_WIDTH] + "..." * (len(name) > NAME_WIDTH) for name in names[:MOST_NAMES]]
+    shown = [shortened(name, NAME_WIDTH) for name in names[:MOST_NAMES]]
     rest = len(names) - MOST_NAMES
     return ", ".join(shown) + (f" and {rest:,} more" if rest > 0 else "")
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from mlcli.data.wording import counted_features
 from mlcli.training.observer import Observer
 from mlcli.ui.console import console, figure, is_live, printable, say, table
 
@@ -36,7 +37,8 @@ class LoggedProgress(Observer):
             say(f"{description} ...")
 
     def prepared(self, name: str, data: dict[str, Any]) -> None:
-        what = [f"{data['features']:,} features", *filter(None, [data["task"]])]
+        what = [counted_features(data["features"], data["sparse_features"])]
+        what += filter(None, [data["task"]])
         what += [f"{len(data['classes']):,} classes"] if data["classes"] else []
         parts = [
             f"{n:,} {part}" for part in ("train", "val", "test") if (n := data[f"{part}_rows"])

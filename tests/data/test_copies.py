@@ -55,6 +55,15 @@ def test_copies_share_a_part_and_a_fold(seed, most, classes, form):
         assert all(len(set(y[fold.val])) == classes for fold in each)
 
 
+@pytest.mark.parametrize(("words", "are_copies"), [(3, True), (1, False)])
+def test_the_only_input_repeats_as_a_phrase_but_not_as_a_category(words, are_copies):
+    random = np.random.default_rng(0)
+    cells = [" ".join(f"w{n}" for n in row) for row in random.integers(9999, size=(100, words))]
+    source = random.permutation(np.arange(200) // 2)
+    parts = parts_of(from_memory({"x": [cells[n] for n in source]}, source % 2, DataSettings()))
+    assert set(source[parts.test]).isdisjoint(source[parts.train]) == are_copies
+
+
 def test_an_oversampled_class_is_scored_on_rows_of_its_own():
     source = np.concatenate([np.arange(500), np.repeat(np.arange(500, 510), 50)])
     x = np.random.default_rng(0).normal(size=(510, 4))[source]

@@ -149,17 +149,31 @@ def test_only_a_finished_run_replaces_its_origin(flags, tmp_path):
     assert path.read_bytes() != before
 
 
-def test_a_row_that_comes_again_does_not_see_its_own_target():
+@pytest.mark.parametrize("again", [slice(None), slice(600), slice(None, None, -3)])
+def test_a_row_that_comes_again_does_not_see_its_own_target(tmp_path, again):
     random = np.random.default_rng(0)
-    keys, y, folds = (
-        random.integers(1500, size=3000),
-        random.normal(size=(3000, 1)),
-        np.arange(3000) % 5,
-    )
-    earlier, _ = TargetMeans.fit(("id",), keys[:2000], y[:2000], folds[:2000])
-    assert np.corrcoef(earlier.features(keys)[:, 0], y[:, 0])[0, 1] > 0.4
-    _, own = earlier.updated(keys, y, folds, keys)
-    assert abs(np.corrcoef(own[:, 0], y[:, 0])[0, 1]) < 0.06
+    ids = [f"c{n}" for n in random.integers(500, size=2400)]
+    table = pd.DataFrame({"id": ids, "x": random.normal(size=2400), "y": random.normal(size=2400)})
+    train(table[:2000], effort="fast", epochs=1, out=tmp_path / "first")
+    train(table[2000:2200], from_=tmp_path / "first", epochs=1, out=tmp_path / "second")
+    pd.concat([table[2200:], table[:2000][again]]).to_csv(tmp_path / "new.csv", index=False)
+    settings = Settings(data=str(tmp_path / "new.csv"), from_=str(tmp_path / "second"))
+    plan = run.plan_run(settings, Observer())
+    prepared = run.prepare_split(plan, plan.split(), Observer())
+    rows, place = prepared.train, prepared.encoding.column_features
+    means = rows.selected(rows.inputs)[:, place]
+    # The targets are noise, so a mean can foretell one only by holding it.
+    assert np.corrcoef(means, rows.selected_targets()[:, 0])[0, 1] < 0.1
+
+
+def test_a_new_row_trains_on_the_mean_of_the_earlier_rows():
+    keys, folds = np.arange(2000) % 100, np.arange(2000) // 400
+    y = np.random.default_rng(0).normal(size=100)[keys, None]
+    earlier, _ = TargetMeans.fit(("id",), keys, y, folds)
+    later, own = earlier.updated(keys[:100], y[:100], folds[:100], keys[:100], keys[:100] < 50)
+    np.testing.assert_array_equal(own[50:], earlier.features(keys[50:100]))
+    np.testing.assert_array_equal(later.table, earlier.table)
+    assert not own[:50, 0].any()
 
 
 def test_the_time_and_its_trend_are_inherited(tmp_path):

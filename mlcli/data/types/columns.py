@@ -75,7 +75,7 @@ class Column:
     labels: Sequence[str] = ()
     # How a target's numbers and truth values were first typed.
     spellings: dict[float, str] = field(default_factory=dict)
-    # Every distinct cell of such a target, unless some were not kept.
+    # Every distinct cell of such a target, or of any truth values, unless some were not kept.
     cells: Sequence[str] = ()
     # The type that the source gave the cells. None for a text file.
     source_type: str | None = None
@@ -142,7 +142,7 @@ class ColumnReader:
                 "If that is wrong, write four digits."
             )
         cells = self._spellings or {}
-        first_typed = {value: cell for cell, value in reversed(cells.items())}
+        first_typed = {value: cell for cell, value in reversed(cells.items()) if self._exact}
         return Column(
             self.name, known, values, self._labels[:], first_typed, list(cells), self._source_type
         )
@@ -312,6 +312,8 @@ class ColumnReader:
             signed = present & every.spread(["%" in cell for cell in every.examples], bool)
             bare = np.where(signed, np.nan, values).take(text.codes)
             self._check_percentages(bare, alone=not signed.any())
+        if self._spellings is None and self.format.kind == "boolean":
+            self._spellings = {}
         if self._spellings is not None and len(self._spellings) + len(shapes) > 2 * limits.CLASSES:
             self._spellings = None
         elif self._spellings is not None:

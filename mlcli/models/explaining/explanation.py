@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from mlcli.data.schema import Part, slices
+from mlcli.data.types.cells import TRUTH
 from mlcli.data.types.columns import Column
 from mlcli.data.wording import signed
 from mlcli.engine.interface import Arrays
@@ -26,7 +27,8 @@ def _in_words(column: Column, row: int) -> str:
     value = float(column.values[row])
     if np.isnan(value):
         return f"{column.name} is missing"
-    cell = KINDS[column.format.kind].cell(column, value)
+    typed = (each for each in column.cells if TRUTH.get(each.lower()) == value)
+    cell = next(typed, KINDS[column.format.kind].cell(column, value))
     return f"{column.name} = {f'{cell:.6g}' if isinstance(cell, float) else cell}"
 
 

@@ -36,7 +36,7 @@ def _trials(job: Job, spec: NetworkSpec, train: Rows) -> Callable[[float], float
     scored = train.select(random.choice(len(train), min(len(train), SCORED_ROWS), replace=False))
     network = job.backend.network(spec.architecture, settings.seed)
     network.set_weights(weights)
-    untrained = network.gradient(scored)[0]
+    untrained = network.mean_loss(scored)
 
     def trial(rate: float) -> float:
         network.set_weights(weights)
@@ -44,7 +44,7 @@ def _trials(job: Job, spec: NetworkSpec, train: Rows) -> Callable[[float], float
         trainer.train(train, order, np.full(steps, rate), counters)
         if (evaluated := trainer.evaluated_weights()) is not None:
             network.set_weights(evaluated)
-        loss = network.gradient(scored)[0]
+        loss = network.mean_loss(scored)
         abandon_if_interrupted()
         # A run that blew up and came back by luck has diverged too.
         stable = counters.loss_sum / needed <= 2 * untrained and loss <= untrained

@@ -29,7 +29,7 @@ DIVERGED_EARLY, DIVERGED_AT_END = 1e8, 1e2
 
 def mean_loss(network: Network, rows: Rows) -> dict[str, float]:
     pieces = watched_pieces(rows, network.architecture.work)
-    return {"loss": sum(network.gradient(piece)[0] * len(piece) for piece in pieces) / len(rows)}
+    return {"loss": sum(network.mean_loss(piece) * len(piece) for piece in pieces) / len(rows)}
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class NetworkTrainer:
         self.progress = TrainingProgress()
         self.best_weights: Floats | None = None
         self._probe = train.select(slice(None, None, max(1, len(train) // PROBE_ROWS)))
-        self._untrained_loss = max(1.0, abs(self.network.gradient(self._probe)[0]))
+        self._untrained_loss = max(1.0, abs(self.network.mean_loss(self._probe)))
         self.last_slice_seconds = SLICE_SECONDS
         self._spare: Network | None = None
         self._epoch_plan: tuple[NDArray[np.uint32], NDArray[Any]] | None = None
@@ -194,7 +194,7 @@ class NetworkTrainer:
         best = self.best_weights
         network = self._evaluated_network() if best is None else self.with_weights(best)
         weights = network.weights()
-        loss = network.gradient(self._probe)[0] if np.isfinite(weights).all() else math.nan
+        loss = network.mean_loss(self._probe) if np.isfinite(weights).all() else math.nan
         self._check_divergence(loss, DIVERGED_AT_END)
         return weights
 
