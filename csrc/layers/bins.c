@@ -8,7 +8,10 @@
  */
 #include "layers/bins.h"
 
-enum { CACHED_FLOATS = 5120 }; /* of knots, in L1 */
+enum {
+    CACHED_FLOATS = 6400, /* of knots, in L1 */
+    ROWS_AHEAD = 8,        /* prefetched */
+};
 
 static size_t cached_floats(const bin_table *own) {
     return larger(CACHED_FLOATS, own->most_knots * STRIP_VECTORS * LANES);
@@ -18,19 +21,16 @@ static void bins_lay_out(layer *self, const mlcli_layer_spec *spec, mlcli_networ
                          arena *from) {
     bin_table made = {spec->numbers};
     made.numbers = arena_take(from, made.count, sizeof(binned_number));
-    made.tops = arena_take(from, made.count, sizeof(float));
     for (int i = 0; i < made.count; made.bins += spec->bins[i++]) {
         made.most_knots = larger(made.most_knots, round_up(spec->bins[i] + 1, LINE_FLOATS));
-        if (!made.numbers)
-            continue;
-        made.numbers[i] = (binned_number){spec->bins[i], spec->origins[i], (uint32_t)made.bins,
-                                          (uint32_t)made.bins + i};
-        made.tops[i] = (float)spec->bins[i];
+        if (made.numbers)
+            made.numbers[i] = (binned_number){spec->bins[i], spec->origins[i], (uint32_t)made.bins,
+                                              (uint32_t)made.bins + i};
     }
     made.knots =
         arena_take(from, (made.bins + made.count) * round_up(spec->outputs, LANES), sizeof(float));
-    made.row_bins = arena_take(from, (size_t)CHUNK_ROWS * made.count, sizeof(int32_t));
-    made.row_shares = arena_take(from, (size_t)CHUNK_ROWS * made.count, sizeof(float));
+    made.row_bins = arena_take(from, (size_t)NUMBER_STRIDE * made.count, sizeof(int32_t));
+    made.row_shares = arena_take(from, (size_t)NUMBER_STRIDE * made.count, sizeof(float));
     made.ends = arena_take(from, (size_t)network->engine->threads * made.most_knots, sizeof(int));
     made.cached = arena_take(from, network->engine->threads * cached_floats(&made), sizeof(float));
     if ((self->own = arena_take(from, 1, sizeof made)))
@@ -88,19 +88,24 @@ static void bins_prepare(const layer *self, const mlcli_network *network) {
 
 static void find_bins(const bin_table *own, const chunk *part, range rows) {
     const uint32_t *order = part->whole->order + part->first;
-    const float *stored = part->whole->rows->positions, *tops = own->tops;
+    const float *stored = part->whole->rows->positions;
     const size_t count = own->count;
     for (int row = rows.first, end = row + rows.count; row < end; row++) {
-        for (size_t i = 0; i < count && row + 8 < end; i += LINE_FLOATS)
-            prefetch(stored + order[row + 8] * count + i);
+        if (row + ROWS_AHEAD < end)
+            prefetch_row(stored + order[row + ROWS_AHEAD] * count, own->count + LINE_FLOATS - 1);
         const float *positions = stored + order[row] * count;
-        int32_t *bins = own->row_bins + row * count;
-        float *shares = own->row_shares + row * count;
-        EACH(i, count) {
-            const float inside = positions[i] > 0 ? positions[i] : 0; /* NaN too */
-            const float position = inside < tops[i] ? inside : tops[i];
-            bins[i] = (int32_t)(position < tops[i] ? position : tops[i] - 1);
-            shares[i] = position - (float)bins[i];
+        for (size_t i = 0; i < count; i++)
+            own->row_shares[i * NUMBER_STRIDE + row] = positions[i];
+    }
+    for (size_t i = 0; i < count; i++) {
+        int32_t *bins = own->row_bins + i * NUMBER_STRIDE + rows.first;
+        float *shares = own->row_shares + i * NUMBER_STRIDE + rows.first;
+        const float top = (float)own->numbers[i].bins;
+        EACH(row, rows.count) {
+            const float inside = shares[row] > 0 ? shares[row] : 0; /* NaN too */
+            const float position = inside < top ? inside : top;
+            bins[row] = (int32_t)(position < top ? position : top - 1);
+            shares[row] = position - (float)bins[row];
         }
     }
 }
@@ -119,7 +124,7 @@ INLINE void add_knots(const layer *self, range numbers, range rows, int column, 
         for (int v = 0; v < vectors; v++)
             sums[v] = vload(from + row * stride + v * LANES);
         for (int i = numbers.first; i < numbers.first + numbers.count; i++) {
-            const ptrdiff_t at = row * own.count + i;
+            const ptrdiff_t at = (ptrdiff_t)i * NUMBER_STRIDE + row;
             const size_t knot = own.numbers[i].first_knot - first_knot + own.row_bins[at];
             const float *lower = knots + knot * vectors * LANES;
             const vec share = vsplat(own.row_shares[at]), rest = vsplat(1) - share;

@@ -2,6 +2,8 @@
 #pragma once
 #include "layers/parts.h"
 
+enum { NUMBER_STRIDE = CHUNK_ROWS + LINE_FLOATS }; /* a power of two would alias in the cache */
+
 typedef struct {
     int bins, origin;
     uint32_t first_bin, first_knot;
@@ -12,8 +14,7 @@ typedef struct {
     size_t bins;
     binned_number *numbers;
     float *knots; /* for prediction; in training each step would have to write them all out */
-    float *tops;  /* each number's highest position */
-    /* CHUNK_ROWS x count: the bin that a number lies in, and how far across it */
+    /* count x NUMBER_STRIDE: for each row, the bin that a number lies in and how far across it */
     int32_t *row_bins;
     float *row_shares;
     /* For each thread: room for some knots, and to sort the rows by bin. */

@@ -14,19 +14,20 @@ typedef struct {
 static void sort_rows(const layer *self, int index, int rows, sorted_rows *sorted) {
     const bin_table *own = self->own;
     const int bins = own->numbers[index].bins;
-    const ptrdiff_t count = own->count, stride = self->out->stride;
-    const int32_t *row_bins = own->row_bins + index;
-    const float *shares = own->row_shares + index, *deltas = self->out->deltas;
+    const ptrdiff_t stride = self->out->stride;
+    const int32_t *row_bins = own->row_bins + (ptrdiff_t)index * NUMBER_STRIDE;
+    const float *shares = own->row_shares + (ptrdiff_t)index * NUMBER_STRIDE,
+                *deltas = self->out->deltas;
     int *ends = memset(sorted->ends, 0, sizeof(int) * (bins + 1));
     int ranks[CHUNK_ROWS]; /* within a bin */
     for (int row = 0; row < rows; row++)
-        ranks[row] = ends[row_bins[row * count] + 1]++;
+        ranks[row] = ends[row_bins[row] + 1]++;
     for (int bin = 0; bin < bins; bin++)
         ends[bin + 1] += ends[bin];
     for (int row = 0; row < rows; row++) {
-        const int place = ends[row_bins[row * count]] + ranks[row];
+        const int place = ends[row_bins[row]] + ranks[row];
         sorted->deltas[place] = deltas + row * stride;
-        sorted->shares[place] = shares[row * count];
+        sorted->shares[place] = shares[row];
     }
 }
 
