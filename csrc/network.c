@@ -39,7 +39,7 @@ static buffer take_buffer(arena *from, int width, const mlcli_layer_spec *writer
     made.activation = writer->activation;
     made.dropout = writer->dropout;
     made.deltas = take_rows(from, CHUNK_ROWS, &made);
-    if ((made.activation != MLCLI_RELU && made.activation != MLCLI_IDENTITY) || made.dropout > 0)
+    if (made.activation != MLCLI_RELU && (made.activation != MLCLI_IDENTITY || made.dropout > 0))
         made.derivatives = take_rows(from, CHUNK_ROWS, &made);
     return made;
 }

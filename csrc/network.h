@@ -2,9 +2,8 @@
  *
  * A batch goes through in chunks of up to CHUNK_ROWS rows, and a buffer holds one chunk:
  *   values        rows x width   the inputs, or a layer's activated outputs
- *   derivatives   rows x width   of the activation; the identity and a ReLU need none, but for
- * dropout deltas        rows x width   of the loss, with respect to the values before the
- * activation
+ *   derivatives   rows x width   of the activation and dropout; a ReLU's follow from its values
+ *   deltas        rows x width   of the loss, with respect to the values before the activation
  */
 #pragma once
 #include "engine.h"
@@ -84,6 +83,11 @@ typedef struct {
     size_t first;
     int rows, threads;
 } chunk;
+
+/* What dropout multiplies the values that it keeps by. */
+static inline float dropout_boost(const buffer *at, const batch *whole) {
+    return whole->step ? 1 / (1 - at->dropout) : 1;
+}
 
 static inline block block_of(float *matrix, const buffer *at, range rows, range columns) {
     return (block){matrix + rows.first * at->stride + columns.first, at->stride, rows.count,

@@ -48,7 +48,7 @@ static void add_second_order_term(trace t, int index, const tangent *change, mat
     apply_layer(t, index - 1, t.weights, seconds);
     t.network->engine->kernels->second_derivatives(kind, seconds.at, cells(seconds));
     matmul(t.work, deltas_at(&t, index + 1), layer_in(t.network, index, t.weights), upstream);
-    const float boost = t.work.batch->whole->step ? 1 / (1 - t.network->buffers[index].dropout) : 1;
+    const float boost = dropout_boost(&t.network->buffers[index], t.work.batch->whole);
     for (int row = 0; row < t.rows; row++)
         for (int j = 0; j < result.columns; j++) {
             const size_t at = (size_t)row * result.columns + j;

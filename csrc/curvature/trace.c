@@ -40,13 +40,16 @@ matrix take_inputs(trace *t, int index) {
 matrix take_derivatives(trace *t, int index) {
     const buffer *at = &t->network->buffers[index];
     const matrix derivatives = take_buffer(t, index);
+    const float boost = dropout_boost(at, t->work.batch->whole);
     for (int row = 0; row < t->rows; row++) {
         float *to = row_of(derivatives, row);
         if (at->derivatives)
             memcpy(to, at->derivatives + row * at->stride, sizeof(float) * at->width);
         else
             for (int j = 0; j < at->width; j++)
-                to[j] = at->activation == MLCLI_IDENTITY || at->values[row * at->stride + j] > 0;
+                to[j] = at->activation == MLCLI_IDENTITY || at->values[row * at->stride + j] > 0
+                            ? boost
+                            : 0;
     }
     return derivatives;
 }

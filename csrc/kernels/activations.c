@@ -81,11 +81,12 @@ void PER_ISA(drop_out)(block values, float *derivatives, float share, uint64_t k
         for (int column = 0; column < values.columns; column += LANES) {
             const ptrdiff_t at = row * values.stride + column;
             const uint32_t position = first + (uint32_t)row * width + column;
-            _Pragma("omp simd") for (int lane = 0; lane < LANES; lane++) {
-                const float factor = random_bits(key, position + lane) < threshold ? 0 : boost;
-                values.at[at + lane] *= factor;
-                derivatives[at + lane] *= factor;
-            }
+            float factors[LANES];
+            _Pragma("omp simd") for (int lane = 0; lane < LANES; lane++) factors[lane] =
+                random_bits(key, position + lane) < threshold ? 0 : boost;
+            vstore(values.at + at, vload(values.at + at) * vload(factors));
+            if (derivatives)
+                vstore(derivatives + at, vload(derivatives + at) * vload(factors));
         }
 }
 

@@ -66,7 +66,8 @@ typedef struct {
 } packed_matrix;
 
 /* c = a b, plus bias in each row or, with accumulate, plus c. It is at most a panel wide.
- * Terms are added in order of depth, so skipping those where a is zero changes no bit. */
+ * Terms are added in order of depth, so skipping those where a is zero changes no bit.
+ * An `a` with a map has a stride of 1 along its rows or its columns. */
 typedef struct {
     mlcli_operand a;
     nonzero_map nonzeros; /* of a; without words, nothing is skipped */

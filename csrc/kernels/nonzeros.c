@@ -4,14 +4,15 @@
 typedef int32_t mask __attribute__((vector_size(sizeof(vec))));
 typedef enum { UNCHANGED, RECTIFIED, GATED } change;
 
-INLINE uint64_t nonzero_word(change kind, float *values, const float *gates, int vectors) {
+INLINE uint64_t nonzero_word(change kind, float *values, const float *gates, float boost,
+                             int vectors) {
     uint64_t word = 0;
     _Pragma("GCC unroll 16") for (int v = 0; v < vectors; v++) {
         vec x = vload(values + v * LANES);
         if (kind == RECTIFIED)
             x = (vec)((mask)x & ~(mask)(x < vsplat(0))); /* NaN stays */
         if (kind == GATED)
-            x = (vec)((mask)x & (mask)(vload(gates + v * LANES) > vsplat(0)));
+            x = (vec)((mask)(x * vsplat(boost)) & (mask)(vload(gates + v * LANES) > vsplat(0)));
         if (kind != UNCHANGED)
             vstore(values + v * LANES, x);
         word |= (uint64_t)vnonzero(x) << (v * LANES);
@@ -20,18 +21,21 @@ INLINE uint64_t nonzero_word(change kind, float *values, const float *gates, int
 }
 
 /* kind is a constant after inlining. gates has the same stride as from. */
-INLINE void change_and_map(change kind, block from, const float *gates, nonzero_map map) {
+INLINE void change_and_map(change kind, block from, const float *gates, float boost,
+                           nonzero_map map) {
     const int whole = from.columns / WORD_BITS, rest = from.columns % WORD_BITS;
     for (int row = 0; row < from.rows; row++) {
         ptrdiff_t at = row * from.stride;
         for (int i = 0; i < whole; i++, at += WORD_BITS) {
-            const uint64_t word = nonzero_word(kind, from.at + at, gates + at, WORD_BITS / LANES);
+            const uint64_t word =
+                nonzero_word(kind, from.at + at, gates + at, boost, WORD_BITS / LANES);
             if (map.words)
                 map.words[i * map.stride + row] = word;
         }
         if (!rest)
             continue;
-        const uint64_t word = nonzero_word(kind, from.at + at, gates + at, vectors_for(rest));
+        const uint64_t word =
+            nonzero_word(kind, from.at + at, gates + at, boost, vectors_for(rest));
         /* A diverging run can put NaN in the padding, which must never pick a row of b. */
         if (map.words)
             map.words[whole * map.stride + row] = word & (((uint64_t)1 << rest) - 1);
@@ -39,15 +43,15 @@ INLINE void change_and_map(change kind, block from, const float *gates, nonzero_
 }
 
 void PER_ISA(map_nonzeros)(block from, nonzero_map map) {
-    change_and_map(UNCHANGED, from, from.at, map);
+    change_and_map(UNCHANGED, from, from.at, 1, map);
 }
 
 void PER_ISA(rectify)(block values, nonzero_map map) {
-    change_and_map(RECTIFIED, values, values.at, map);
+    change_and_map(RECTIFIED, values, values.at, 1, map);
 }
 
-void PER_ISA(rectify_deltas)(block deltas, const float *values, nonzero_map map) {
-    change_and_map(GATED, deltas, values, map);
+void PER_ISA(rectify_deltas)(block deltas, const float *values, float boost, nonzero_map map) {
+    change_and_map(GATED, deltas, values, boost, map);
 }
 
 int64_t PER_ISA(count_nonzeros)(nonzero_map map, int rows, int columns) {

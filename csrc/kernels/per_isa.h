@@ -46,10 +46,10 @@ void PER_ISA(second_derivatives)(mlcli_activation kind, float *values, size_t co
 /* Position first + row * width + column of key's stream decides whether a value is dropped. */
 void PER_ISA(drop_out)(block values, float *derivatives, float share, uint64_t key, uint32_t first,
                        int width);
-/* A ReLU in place, and the deltas back through the one that gave values. Each also writes the map
- * of its result, if that has words. */
+/* A ReLU in place, and the deltas back through the one that gave values, times boost. Each also
+ * writes the map of its result, if that has words. */
 void PER_ISA(rectify)(block values, nonzero_map map);
-void PER_ISA(rectify_deltas)(block deltas, const float *values, nonzero_map map);
+void PER_ISA(rectify_deltas)(block deltas, const float *values, float boost, nonzero_map map);
 void PER_ISA(apply_derivatives)(block deltas, const float *derivatives);
 extern const struct geometry_kernels PER_ISA(geometry);
 void PER_ISA(condition_gradient)(const mlcli_optimizer *optimizer, float *gradient);

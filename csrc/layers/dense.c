@@ -140,7 +140,7 @@ static void dense_backward(const layer *self, const layer_pass *pass) {
         else
             multiply_by_transpose(self, later, nonzeros, matrix, panel,
                                   scratch_of(network->engine, pass->own.thread), deltas);
-        finish_deltas(self, rows, panel);
+        finish_deltas(self, pass, rows, panel);
     }
 }
 

@@ -50,7 +50,7 @@ static void sample_backward(const layer *self, const layer_pass *pass) {
             deltas[size + j] = 0.5f * (later[j] * (draw[j] - means[j]) + share * expm1f(logs[j]));
         }
     }
-    finish_deltas(self, pass->rows, (range){0, in->width});
+    finish_deltas(self, pass, pass->rows, (range){0, in->width});
 }
 
 LAYER(gaussian_sample, sample_lay_out, sample_forward, sample_backward);

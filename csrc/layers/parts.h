@@ -11,16 +11,12 @@ static inline void activate_outputs(const layer *self, const layer_pass *pass, r
     const chunk *part = pass->part;
     const buffer *out = self->out;
     const block values = block_of(out->values, out, rows, columns);
-    const bool drops = out->dropout > 0 && part->whole->step;
+    const bool drops = out->dropout > 0 && part->whole->step,
+               is_relu = out->activation == MLCLI_RELU;
     float *derivatives = out->derivatives && (pass->keeps_derivatives || drops)
                              ? block_of(out->derivatives, out, rows, columns).at
                              : NULL;
-    const nonzero_map map = map_from(out->value_map, rows.first, columns.first);
-    if (out->activation == MLCLI_RELU && !derivatives) {
-        PER_ISA(rectify)(values, map);
-        return;
-    }
-    if (out->activation != MLCLI_IDENTITY || derivatives)
+    if (!is_relu && (out->activation != MLCLI_IDENTITY || derivatives))
         PER_ISA(activate)(out->activation, values, derivatives);
     if (drops) {
         const uint64_t stream = random_at(part->network->seed, STREAM_DROPOUT);
@@ -28,17 +24,23 @@ static inline void activate_outputs(const layer *self, const layer_pass *pass, r
         const uint32_t first = (uint32_t)((part->first + rows.first) * out->width + columns.first);
         PER_ISA(drop_out)(values, derivatives, out->dropout, key, first, out->width);
     }
-    if (map.words)
+    /* A ReLU gives the same after dropout as before it, and so shares a pass with the map. */
+    const nonzero_map map = map_from(out->value_map, rows.first, columns.first);
+    if (is_relu)
+        PER_ISA(rectify)(values, map);
+    else if (map.words)
         PER_ISA(map_nonzeros)(values, map);
 }
 
 /* Takes a block of a layer's input deltas back through the activation that made the inputs. */
-static inline void finish_deltas(const layer *self, range rows, range columns) {
+static inline void finish_deltas(const layer *self, const layer_pass *pass, range rows,
+                                 range columns) {
     const buffer *in = self->in;
     const block deltas = block_of(in->deltas, in, rows, columns);
     const nonzero_map map = map_from(in->delta_map, rows.first, columns.first);
-    if (in->activation == MLCLI_RELU && !in->derivatives) {
-        PER_ISA(rectify_deltas)(deltas, block_of(in->values, in, rows, columns).at, map);
+    if (in->activation == MLCLI_RELU) {
+        PER_ISA(rectify_deltas)(deltas, block_of(in->values, in, rows, columns).at,
+                                dropout_boost(in, pass->part->whole), map);
         return;
     }
     if (in->derivatives)
@@ -57,7 +59,7 @@ static inline void pass_deltas_back(const layer *self, const layer_pass *pass) {
     const buffer *in = self->in, *out = self->out;
     for (int row = pass->rows.first; row < pass->rows.first + pass->rows.count; row++)
         copy_row(out->deltas + row * out->stride, in->width, in->deltas + row * in->stride);
-    finish_deltas(self, pass->rows, (range){0, in->width});
+    finish_deltas(self, pass, pass->rows, (range){0, in->width});
 }
 
 /* A batch of one chunk never stores its gradient beyond the thread's scratch. */

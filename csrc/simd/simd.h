@@ -17,14 +17,15 @@
 /* The columns of a packed panel: enough vectors to hide a multiply-add's latency on one row. */
 enum { PANEL = LANES > 8 ? 8 * LANES : 64 };
 
+/* With memcpy instead, GCC keeps a second, integer copy of each sum in registers. */
+typedef float unaligned_vec __attribute__((vector_size(sizeof(vec)), aligned(sizeof(float))));
+
 INLINE vec vload(const float *from) {
-    vec loaded;
-    memcpy(&loaded, from, sizeof loaded);
-    return loaded;
+    return *(const unaligned_vec *)from;
 }
 
 INLINE void vstore(float *to, vec stored) {
-    memcpy(to, &stored, sizeof stored);
+    *(unaligned_vec *)to = stored;
 }
 
 INLINE float sum_of_lanes(vec x) {
