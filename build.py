@@ -43,6 +43,12 @@ ISA_FLAGS: dict[str, dict[str, list[str]]] = {
 }
 Unit = tuple[Path, list[str]]
 ZIG = "ziglang==0.17.1"  # Clang, with every system's C headers, as a Python package
+# csrc/runtime/bare_windows.h says why.
+WINDOWS_CRT = "convert", "heap", "math", "private", "runtime", "stdio", "string", "utility"
+BARE_WINDOWS = [
+    *("-nostdlib", "-rtlib=compiler-rt", "-lkernel32"),
+    *(f"-lapi-ms-win-crt-{part}-l1-1-0" for part in WINDOWS_CRT),
+]
 LOADER = """\
 from os.path import dirname, join
 
@@ -186,7 +192,11 @@ def compile_extension(folder: Path) -> Path:
         target = Target(machine, sys.platform, f"{machine}-{system}")
     linker = zig(target.triple) if needs_zig() else words_of("CC") or ["cc"]
     units, extra = compile_units(folder, ISA_FLAGS[target.machine]), words_of("CFLAGS")
-    objects = compile_objects(folder, words_of("CC") or linker, units, extra)
+    compiler = words_of("CC") or linker
+    if needs_zig() and target.system == "win32":
+        compiler = [*compiler, "-include", "runtime/bare_windows.h"]
+        linker = [*linker, *BARE_WINDOWS]
+    objects = compile_objects(folder, compiler, units, extra)
     return link_extension(folder, linker, objects, extra, target.system)
 
 

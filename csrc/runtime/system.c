@@ -82,6 +82,28 @@ void prefer_huge_pages(void *memory, size_t bytes) {
     (void)memory, (void)bytes;
 }
 
+#ifdef MLCLI_BARE_WINDOWS
+
+#include <stdarg.h>
+#include <stdio.h>
+
+BOOL WINAPI DllMainCRTStartup(HINSTANCE library, DWORD reason, void *reserved) {
+    (void)library, (void)reason, (void)reserved;
+    return TRUE;
+}
+
+/* Microsoft's library exports only the function behind it. */
+int snprintf(char *restrict text, size_t size, const char *restrict format, ...) {
+    va_list values;
+    va_start(values, format);
+    const int length = __stdio_common_vsprintf(_CRT_INTERNAL_PRINTF_STANDARD_SNPRINTF_BEHAVIOR,
+                                               text, size, format, NULL, values);
+    va_end(values);
+    return length;
+}
+
+#endif
+
 #else
 
 #include <sched.h>
