@@ -17,7 +17,8 @@ INPUTS = np.random.default_rng(0).normal(size=(200, 3))
 
 def test_importing_loads_nothing_else():
     code = "import sys; old = set(sys.modules); import mlcli; print(set(sys.modules) - old)"
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT) == b"{'mlcli'}\n"
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True)
+    assert printed == "{'mlcli'}\n"
 
 
 def test_every_form_of_data_gives_the_commands_model(cli, tmp_path, capsys):

@@ -13,7 +13,7 @@ from mlcli.training.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-MANUAL = "".join(page.read_text() for page in PAGES)
+MANUAL = "".join(page.read_text("utf-8") for page in PAGES)
 
 
 def test_every_command_and_training_option_is_documented():
@@ -23,13 +23,17 @@ def test_every_command_and_training_option_is_documented():
 
 
 def test_the_readme_lists_every_page():
-    assert [page for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+    assert [
+        page for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text("utf-8")
+    ] == []
 
 
 def test_links_lead_to_pages_and_headings():
     for page in PAGES:
-        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            headings = re.findall(r"^#+ (.*)", (page.parent / (name or page)).read_text(), re.M)
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            headings = re.findall(
+                r"^#+ (.*)", (page.parent / (name or page)).read_text("utf-8"), re.M
+            )
             anchors = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
             assert not anchor or anchor in anchors, (page, name, anchor)
 
@@ -38,7 +42,7 @@ def test_links_lead_to_pages_and_headings():
     ("page", "output"), [("unsupervised", "anomaly_score,anomaly"), ("offline-rl", "\nright,0.5")]
 )
 def test_the_first_example_runs(page, output, tmp_path):
-    example = (ROOT / "docs" / f"{page}.md").read_text().split("```sh")[1].split("```")[0]
+    example = (ROOT / "docs" / f"{page}.md").read_text("utf-8").split("```sh")[1].split("```")[0]
     commands = 'python() { "$0" "$@"; }; mlcli() { python -m mlcli "$@"; }'
     done = subprocess.run(
         ["bash", "-ec", commands + example, sys.executable],

@@ -70,7 +70,7 @@ def follow(cli, tmp_path, monkeypatch):
                     assert done.status == 0, (command, done.stderr)
                     printed += done.stdout
             elif header := re.match(r"\w+(,\w+)+\n", code):
-                files = [file.read_text() for file in tmp_path.glob("*.csv")]
+                files = [file.read_text("utf-8") for file in tmp_path.glob("*.csv")]
                 assert header[0] in "".join([printed, *files])
         return printed
 

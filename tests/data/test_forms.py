@@ -1,6 +1,7 @@
 """One table, saved in each way that people save it, gives the same training rows."""
 
 import csv
+import gc
 import gzip
 import io
 import sys
@@ -152,4 +153,7 @@ def test_streamed_to_disk_as_in_memory(tmp_path, monkeypatch):
     dataset = load(DataSettings(data=path), progress=lambda *report: reports.append(report))
     assert training_bytes(dataset) == in_memory
     assert len(reports) > 5 and reports[-1][1:] == (3000, 3000)
+    if sys.platform == "win32":  # where a temporary file keeps its name while it is mapped
+        del dataset
+        gc.collect()
     assert not any(storage.cache_folder().iterdir())

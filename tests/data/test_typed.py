@@ -201,4 +201,4 @@ def test_arrays_and_lists_need_neither_arrow_nor_pandas():
         "from_memory(columns, list('pqpq'), settings.DataSettings());"
         "print({'pyarrow', 'pandas'} & set(sys.modules))"
     )
-    assert subprocess.check_output([sys.executable, "-c", code]) == b"set()\n"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -139,7 +139,7 @@ def test_other_data_is_refused(cli, line):
 )
 def test_a_sweep_has_a_report(run, name, headings):
     run(f"report {name} --html page.html")
-    page = Path("page.html").read_text()
+    page = Path("page.html").read_text("utf-8")
     assert all(f">{heading}</h" in page for heading in headings)
 
 

@@ -56,7 +56,9 @@ class Processes:
 
     def end(self):
         for process in self.started:
-            if process.poll() is None:
+            if sys.platform == "win32":
+                process.kill()
+            elif process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
         assert not self.strays.exists(), self.strays.read_text()

@@ -72,8 +72,8 @@ def test_it_has_a_plot_a_report_and_scores(name, cli, files):
     title, page = FIGURES.get(name, "Training rows by kind"), model.with_suffix(".html")
     assert title in cli("inspect", model).stdout
     assert cli("report", model, "--html", page).status == 0
-    assert title in page.read_text()
-    assert "<b>" not in page.read_text()
+    assert title in page.read_text("utf-8")
+    assert "<b>" not in page.read_text("utf-8")
     scores = cli("eval --json", model, "--data", data).json["metrics"]["test"]
     assert scores == pytest.approx(fitted(name).evaluate(table(name)))
 
