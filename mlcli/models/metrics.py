@@ -1,12 +1,13 @@
 """Scores of predictions, in float64, each beside that of the trivial prediction."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from mlcli.models.base import Scores
 from mlcli.models.record import Metrics
+from mlcli.models.running import RunningMeans
 from mlcli.rows import Array
 
 MOST_CONFUSED_CLASSES = 1000  # more than this get no confusion matrix
@@ -26,7 +27,7 @@ def ratio(numerator: Array, denominator: Array) -> Array:
     return np.asarray(numerator / np.maximum(denominator, 1))
 
 
-def _ranking_scores(is_positive: Array, scores: Array) -> tuple[float, float] | None:
+def ranking_scores(is_positive: Array, scores: Array) -> tuple[float, float] | None:
     """ROC AUC, the chance that a positive row outscores a negative one, where a tie counts half;
     and average precision, the mean of the precisions at each positive row's score."""
     positives, negatives = np.sort(scores[is_positive]), np.sort(scores[~is_positive])
@@ -39,14 +40,13 @@ def _ranking_scores(is_positive: Array, scores: Array) -> tuple[float, float] | 
 
 
 def roc_auc(is_positive: Array, scores: Array) -> float | None:
-    found = _ranking_scores(is_positive, scores)
+    found = ranking_scores(is_positive, scores)
     return None if found is None else found[0]
 
 
-def ranking_metrics(is_positive: Array, scores: Array) -> Metrics:
-    """Means over the columns that have both kinds of row."""
-    each = (_ranking_scores(is_positive[:, j], scores[:, j]) for j in range(scores.shape[1]))
-    defined = [found for found in each if found is not None]
+def ranking_metrics(columns: Iterable[tuple[float, float] | None]) -> Metrics:
+    """The means of `ranking_scores` over the columns that have both kinds of row."""
+    defined = [found for found in columns if found is not None]
     auc, precision = np.mean(defined, axis=0).tolist() if defined else (None, None)
     return {"roc_auc": auc, "average_precision": precision}
 
@@ -123,35 +123,60 @@ def class_details(
     return details
 
 
-def label_metrics(true: Array, predicted: Array) -> Metrics:
-    """For several yes/no targets. As in scikit-learn, a row is accurate if all of them are."""
-    wholly_right = float((true == predicted).all(axis=1).mean())
-    hits = (true & predicted).sum(axis=0)
-    return {
-        "accuracy": wholly_right,
-        "exact_match": wholly_right,
-        "hamming_loss": float((true != predicted).mean()),
-        "f1": float(ratio(2 * hits, true.sum(axis=0) + predicted.sum(axis=0)).mean()),
-    }
+class LabelCounts:
+    """For several yes/no targets, a block of rows at a time."""
+
+    def __init__(self, labels: int) -> None:
+        self.rows = self._wholly_right = 0
+        self.positives, self._flagged, self._hits = np.zeros((3, labels), np.int64)
+
+    def add(self, true: Array, predicted: Array) -> None:
+        self.rows += len(true)
+        self._wholly_right += int((true == predicted).all(axis=1).sum())
+        self.positives += true.sum(axis=0)
+        self._flagged += predicted.sum(axis=0)
+        self._hits += (true & predicted).sum(axis=0)
+
+    @property
+    def mistakes(self) -> Array:
+        return np.asarray(self.positives + self._flagged - 2 * self._hits)
+
+    def metrics(self) -> Metrics:
+        """As in scikit-learn, a row is accurate if all of its targets are."""
+        return {
+            "accuracy": self._wholly_right / self.rows,
+            "exact_match": self._wholly_right / self.rows,
+            "hamming_loss": int(self.mistakes.sum()) / (self.rows * len(self._hits)),
+            "f1": float(ratio(2 * self._hits, self.positives + self._flagged).mean()),
+        }
 
 
-def regression_metrics(true: Array, predicted: Array) -> Metrics:
-    """With several targets, the means of each target's metric."""
-    errors = predicted - true
-    squared, spread = (errors**2).mean(axis=0), true.var(axis=0)
-    return {
-        "rmse": float(np.sqrt(squared).mean()),
-        "mae": float(np.abs(errors).mean()),
-        "r2": float((1 - squared / spread).mean()) if np.ptp(true, axis=0).all() else None,
-    }
+class Errors:
+    """A regression's errors, a block of rows at a time."""
 
+    def __init__(self) -> None:
+        self._means = RunningMeans()
 
-def regression_scores(true: Array, predicted: Array, names: list[str], means: Array) -> Scores:
-    """`means` are the targets' in training, which the baseline predicts."""
-    details: dict[str, Any] = {"baseline": regression_metrics(true, means)}
-    if len(names) > 1:
-        details["per_target"] = [
-            {"target": name, **regression_metrics(true[:, [j]], predicted[:, [j]])}
-            for j, name in enumerate(names)
-        ]
-    return Scores(regression_metrics(true, predicted), details)
+    def add(self, true: Array, predicted: Array) -> None:
+        if not self._means:
+            self._first, self._center = true[0].copy(), true.mean(axis=0)
+        # Measured from the first block's mean, a large value costs the variance no digits.
+        errors, shift = predicted - true, true.mean(axis=0) - self._center
+        means = {
+            "squared": (errors**2).mean(axis=0),
+            "absolute": np.abs(errors).mean(axis=0),
+            "shift": shift,
+            "moment": true.var(axis=0) + shift**2,
+            "varying": (true != self._first).mean(axis=0),
+        }
+        self._means.add(means, len(true))
+
+    def metrics(self, targets: slice = slice(None)) -> Metrics:
+        """With several targets, the means of each target's metric."""
+        means = {name: each[targets] for name, each in self._means.items()}
+        squared, spread = means["squared"], means["moment"] - means["shift"] ** 2
+        return {
+            "rmse": float(np.sqrt(squared).mean()),
+            "mae": float(means["absolute"].mean()),
+            "r2": float((1 - squared / spread).mean()) if means["varying"].all() else None,
+        }

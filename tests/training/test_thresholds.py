@@ -7,7 +7,7 @@ from sklearn import metrics as oracle
 
 import mlcli
 from mlcli.errors import InputError
-from mlcli.models.metrics import ranking_metrics
+from mlcli.models.metrics import ranking_metrics, ranking_scores
 from mlcli.models.supervised.decision import Cost
 from mlcli.training.supervised.held_out import carry_over
 from mlcli.training.supervised.thresholds import best_cut
@@ -37,7 +37,7 @@ def claims(rows, seed=0):
 @given(SCORED_ROWS)
 def test_average_precision_is_scikit_learns(rows):
     true, scores = map(np.array, zip(*rows, strict=True))
-    found = ranking_metrics(true[:, None], scores[:, None])
+    found = ranking_metrics([ranking_scores(true, scores)])
     assert found["average_precision"] == pytest.approx(oracle.average_precision_score(true, scores))
 
 

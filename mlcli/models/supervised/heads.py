@@ -13,6 +13,7 @@ from mlcli.features import Encoding
 from mlcli.models import metrics
 from mlcli.models.base import Scores
 from mlcli.models.record import Metrics
+from mlcli.models.running import RunningMeans, even_blocks
 from mlcli.models.supervised.decision import DecisionRule, threshold_table
 from mlcli.nn.losses.base import Loss
 from mlcli.nn.losses.log_link import LogLinkLoss
@@ -34,6 +35,10 @@ def log_logistic(x: Array) -> Array:
 def log_softmax(logits: Array) -> Array:
     logits = logits - logits.max(axis=1, keepdims=True)
     return np.asarray(logits - np.log(np.exp(logits).sum(axis=1, keepdims=True)))
+
+
+def _column(blocks: list[Array], number: int) -> Array:
+    return np.concatenate([block[:, number] for block in blocks])
 
 
 @dataclass(frozen=True)
@@ -186,26 +191,28 @@ class Classes(Head):
             return self.margins(outputs)[:, None]
         return self.log_probabilities(outputs) if self.loss.gives_probabilities else outputs
 
+    def _surprises(self, ranking: Array, classes: Array) -> Array:
+        """Minus the log probability of each row's own class."""
+        if ranking.shape[1] > 1:
+            return np.asarray(-ranking[np.arange(len(classes)), classes])
+        return -log_logistic(np.where(classes == self.rule.positive, ranking[:, 0], -ranking[:, 0]))
+
     def score(self, batches: Batches, detailed: bool) -> Scores:
         labels, rule = list(self.encoding.targets[0].classes), self.rule
-        parts, surprises, rankings, ranked = [], [], [], 0
-        for outputs, classes in batches:
-            parts.append((classes, self.decide(outputs), self.losses(outputs, classes)))
-            if not detailed:
-                continue
-            ranking = self.ranking(outputs)
-            if self.loss.gives_probabilities and len(labels) == 2:
-                toward_own = np.where(classes == rule.positive, ranking[:, 0], -ranking[:, 0])
-                surprises.append(-log_logistic(toward_own))
-            elif self.loss.gives_probabilities:
-                surprises.append(-ranking[np.arange(len(classes)), classes])
-            ranked += outputs.size if len(labels) > 2 else 0
-            if ranked <= MOST_RANKED_SCORES:
-                rankings.append(ranking)
-            else:
+        small = np.min_scalar_type(len(labels))
+        means, parts, rankings = RunningMeans(), [], []
+        for outputs, classes in even_blocks(batches):
+            parts.append((classes.astype(small), self.decide(outputs).astype(small)))
+            block = {"loss": float(self.losses(outputs, classes).mean())}
+            if detailed:
+                rankings.append(self.ranking(outputs))
+                if self.loss.gives_probabilities:
+                    block["log_loss"] = float(self._surprises(rankings[-1], classes).mean())
+            means.add(block, len(classes))
+            if len(labels) > 2 and means.rows * outputs.shape[1] > MOST_RANKED_SCORES:
                 rankings.clear()
-        true, predicted, losses = map(np.concatenate, zip(*parts, strict=True))
-        found: Metrics = {"loss": float(losses.mean())}
+        true, predicted = map(np.concatenate, zip(*parts, strict=True))
+        found: Metrics = {"loss": means.pop("loss")}
         found |= metrics.class_metrics(true, predicted, len(labels), rule.positive)
         if rule.cost:
             found["cost"] = rule.cost.per_row(true == rule.positive, predicted == rule.positive)
@@ -213,15 +220,16 @@ class Classes(Head):
             return Scores(found)
         details = metrics.class_details(true, predicted, labels, self.prior, rule.positive)
         details["unbalanced"] = self.is_unbalanced
-        if rankings:
-            ranked_classes = rule.positive if len(labels) == 2 else np.arange(len(labels))
-            is_positive, scores = true[:, None] == ranked_classes, np.concatenate(rankings)
-            found |= metrics.ranking_metrics(is_positive, scores)
-            if len(labels) == 2:
-                self._add_decisions(details, is_positive[:, 0], scores[:, 0])
-        if surprises:
-            found["log_loss"] = float(np.concatenate(surprises).mean())
-        return Scores(found, details)
+        if len(labels) == 2:
+            is_positive, margins = true == rule.positive, _column(rankings, 0)
+            rankings.clear()
+            found |= metrics.ranking_metrics([metrics.ranking_scores(is_positive, margins)])
+            self._add_decisions(details, is_positive, margins)
+        elif rankings:
+            found |= metrics.ranking_metrics(
+                metrics.ranking_scores(true == j, _column(rankings, j)) for j in range(len(labels))
+            )
+        return Scores(found | means, details)
 
     def _add_decisions(self, details: dict[str, Any], is_positive: Array, margins: Array) -> None:
         details |= self.rule_facts()
@@ -260,25 +268,30 @@ class Labels(Head):
         return "accuracy", float((self.decide(outputs) == targets).all(axis=1).mean())
 
     def score(self, batches: Batches, detailed: bool) -> Scores:
-        outputs, targets = map(np.concatenate, zip(*batches, strict=True))
-        true, predicted = targets > 0, self.decide(outputs)
-        found: Metrics = {"loss": float(self.losses(outputs, targets).mean())}
-        found |= metrics.label_metrics(true, predicted)
+        names, means = self.encoding.target_names, RunningMeans()
+        counts, commonest = metrics.LabelCounts(len(names)), metrics.LabelCounts(len(names))
+        truths, rankings = [], []
+        for outputs, targets in even_blocks(batches):
+            true = targets > 0
+            means.add({"loss": float(self.losses(outputs, targets).mean())}, len(true))
+            counts.add(true, self.decide(outputs))
+            if detailed:
+                commonest.add(true, np.broadcast_to(self.prior > 0.5, true.shape))
+                truths.append(true)
+                rankings.append(outputs)
         if not detailed:
-            return Scores(found)
-        found |= metrics.ranking_metrics(true, outputs)
-        commonest = np.broadcast_to(self.prior > 0.5, true.shape)
-        per_target = [
-            {
-                "target": name,
-                "accuracy": float((true[:, j] == predicted[:, j]).mean()),
-                "roc_auc": metrics.roc_auc(true[:, j], outputs[:, j]),
-            }
-            for j, name in enumerate(self.encoding.target_names)
+            return Scores(means | counts.metrics())
+        ranked = [
+            metrics.ranking_scores(_column(truths, j), _column(rankings, j))
+            for j in range(len(names))
         ]
-        baseline = metrics.label_metrics(true, commonest) | metrics.chance_ranking(
-            true.mean(axis=0)
-        )
+        accuracies = ((counts.rows - counts.mistakes) / counts.rows).tolist()
+        per_target = [
+            {"target": name, "accuracy": accuracy, "roc_auc": scores and scores[0]}
+            for name, accuracy, scores in zip(names, accuracies, ranked, strict=True)
+        ]
+        baseline = commonest.metrics() | metrics.chance_ranking(counts.positives / counts.rows)
+        found = means | counts.metrics() | metrics.ranking_metrics(ranked)
         return Scores(found, {"baseline": baseline, "per_target": per_target})
 
 
@@ -340,13 +353,23 @@ class Values(Head):
         return "rmse", float(np.sqrt((errors**2).mean(axis=0)).mean())
 
     def score(self, batches: Batches, detailed: bool) -> Scores:
-        outputs, targets = map(np.concatenate, zip(*batches, strict=True))
-        true, means = map(self.encoding.decode_values, (targets, self.prior))
-        predicted = self._all_values(outputs)
-        scores = metrics.regression_scores(true, predicted[0], self.encoding.target_names, means)
-        found = {"loss": float(self.losses(outputs, targets).mean()), **scores.metrics}
-        found |= self.loss.metrics(true, np.hstack(predicted))
-        return Scores(found, scores.details if detailed else {})
+        means, errors, baseline = RunningMeans(), metrics.Errors(), metrics.Errors()
+        for outputs, targets in even_blocks(batches):
+            true, predicted = self.encoding.decode_values(targets), self._all_values(outputs)
+            loss = float(self.losses(outputs, targets).mean())
+            means.add({"loss": loss, **self.loss.metrics(true, np.hstack(predicted))}, len(true))
+            errors.add(true, predicted[0])
+            if detailed:
+                baseline.add(true, self.encoding.decode_values(self.prior))
+        found = {"loss": means.pop("loss"), **errors.metrics(), **means}
+        if not detailed:
+            return Scores(found)
+        details: dict[str, Any] = {"baseline": baseline.metrics()}
+        if len(names := self.encoding.target_names) > 1:
+            details["per_target"] = [
+                {"target": name, **errors.metrics(slice(j, j + 1))} for j, name in enumerate(names)
+            ]
+        return Scores(found, details)
 
 
 HEADS: dict[str | None, type[Head]] = {
