@@ -11,6 +11,8 @@ Examples
 ['setosa']
 """
 
+__version__ = "0.1.0"
+
 # Not imported from `typing`, which would take most of the time of `import mlcli`.
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import sys
 from contextlib import suppress
 from typing import Any, TextIO
 
-from mlcli import system
+from mlcli import __version__, system
 
 INTERRUPTED = 130
 _interrupted = False
@@ -68,6 +68,16 @@ def _finish_streams(stdout: TextIO, *, report: bool) -> bool:
     return error is None
 
 
+def _main() -> None:
+    if sys.argv[1:] == ["--version"]:  # Loading Typer would take most of the time.
+        with suppress(OSError):  # The last flush fails too, and reports it.
+            sys.stdout.write(f"mlcli {__version__}\n")
+        return
+    from mlcli.cli import main
+
+    main()
+
+
 def run() -> None:
     status: Any = 0
     _prepare_streams()
@@ -78,9 +88,7 @@ def run() -> None:
         try:
             sys.unraisablehook = _repeat_if_swallowed
             _handle_signals(_interrupt)
-            from mlcli.cli import main
-
-            main()
+            _main()
         finally:
             _handle_signals(signal.SIG_IGN)
     except SystemExit as ended:

@@ -25,7 +25,7 @@ from mlcli.models.prediction import evaluation, predictions
 from mlcli.models.record import Record
 from mlcli.models.supervised.prepared import PreparedModel, few_records
 from mlcli.outputs import PathLike, check_output, expanded
-from mlcli.training.settings import ComputeSettings
+from mlcli.training.compute_settings import ComputeSettings
 from mlcli.training.threshold_settings import DecisionOptions
 
 

@@ -9,7 +9,8 @@ from mlcli.engine import open_backend
 from mlcli.errors import StoppedError
 from mlcli.models.file import load_model
 from mlcli.outputs import PathLike
-from mlcli.training.settings import ComputeSettings, Settings
+from mlcli.training.compute_settings import ComputeSettings
+from mlcli.training.settings import Settings
 
 
 def train(

@@ -3,10 +3,12 @@
 
 import importlib
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
+from mlcli import __version__
 from mlcli.cli.options import StrictCommand
 from mlcli.errors import MlcliError
 from mlcli.system import is_broken_pipe
@@ -31,11 +33,27 @@ COMMANDS = (
 )
 
 
+class _Commands(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if not args and not ctx.resilient_parsing:
+            typer.echo(ctx.get_help())
+            raise typer.Exit(2)
+        return super().parse_args(ctx, args)
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        """Plain, like `train --help`. Typer's boxes load Rich and Markdown, at twice the time."""
+        formatter.write_usage(ctx.command_path, "COMMAND [ARGS]...")
+        formatter.write_paragraph()
+        formatter.write_text(self.help)
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, each.help) for name, each in self.commands.items()])
+        with formatter.section("Options"):
+            formatter.write_dl([each.get_help_record(ctx) for each in self.get_params(ctx)])
+
+
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        typer.echo(f"mlcli {version('mlcli')}")
+        typer.echo(f"mlcli {__version__}")
         raise typer.Exit
 
 
@@ -51,8 +69,8 @@ def _top_level(
 def build_app(first_argument: str = "") -> typer.Typer:
     """Given a command's name, import only that command, which keeps start-up short."""
     app = typer.Typer(
+        cls=_Commands,
         callback=_top_level,
-        no_args_is_help=True,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )

@@ -8,7 +8,7 @@ from mlcli.cli.options import Json, Quiet
 from mlcli.cli.saved import ModelFile, open_model
 from mlcli.errors import InputError
 from mlcli.outputs import check_output
-from mlcli.training.settings import ComputeSettings
+from mlcli.training.compute_settings import ComputeSettings
 from mlcli.ui.console import print_json, say
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from mlcli.errors import InputError
 from mlcli.options import integer, option, switch, text
 from mlcli.outputs import check_output
 from mlcli.quick_dataclass import dataclass
-from mlcli.training.settings import ComputeSettings
+from mlcli.training.compute_settings import ComputeSettings
 from mlcli.ui.columns import destination, write_columns
 from mlcli.ui.console import console, say
 

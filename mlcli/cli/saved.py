@@ -9,7 +9,7 @@ from mlcli.data.settings import ReadSettings, Sources, sources
 from mlcli.errors import InputError
 from mlcli.options import option
 from mlcli.quick_dataclass import dataclass
-from mlcli.training.settings import ComputeSettings
+from mlcli.training.compute_settings import ComputeSettings
 from mlcli.training.threshold_settings import DecisionOptions
 from mlcli.ui.console import say
 from mlcli.ui.progress import LoggedProgress

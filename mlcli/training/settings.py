@@ -3,7 +3,6 @@
 from typing import Any
 
 from mlcli.data.settings import DataSettings
-from mlcli.engine.names import BACKENDS, MAX_THREADS
 from mlcli.errors import InputError
 from mlcli.nn import ACTIVATIONS
 from mlcli.nn.losses import LOSSES
@@ -24,6 +23,7 @@ from mlcli.options import (
 from mlcli.outputs import expanded
 from mlcli.quick_dataclass import dataclass
 from mlcli.training.augment_option import parse_augment
+from mlcli.training.compute_settings import ComputeSettings
 from mlcli.training.threshold_settings import ThresholdSettings
 from mlcli.training.unlabelled_settings import DecisionSettings, UnlabelledSettings
 
@@ -81,12 +81,6 @@ def _init(value: Any) -> str:
         if not expanded(text(value)).exists() or not str(value):
             raise
     return str(value)
-
-
-def _device(value: Any) -> str:
-    if str(value).strip().lower() != "cpu":
-        raise ValueError("cpu (mlcli has no GPU back end)")
-    return "cpu"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -352,23 +346,6 @@ class DescentSettings(Options):
         text, "Keep the whole training state in this file.", metavar="FILE", panel=_RUN
     )
     resume: bool | None = option(switch, "Go on from --checkpoint if it exists.", panel=_RUN)
-
-
-@dataclass(frozen=True, kw_only=True)
-class ComputeSettings(Options):
-    """Where the work runs."""
-
-    threads: int | None = option(
-        integer(1, MAX_THREADS), "Default: the cores that are allowed.", metavar="N", panel=_RUN
-    )
-    backend: str = option(
-        choice("back end", BACKENDS),
-        "c, or numpy for the slow reference.",
-        default="c",
-        metavar="c|numpy",
-        panel=_RUN,
-    )
-    device: str = option(_device, "Only cpu.", default="cpu", metavar="cpu", panel=_RUN)
 
 
 @dataclass(frozen=True, kw_only=True)

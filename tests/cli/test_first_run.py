@@ -3,10 +3,13 @@
 import shlex
 import shutil
 import subprocess
+import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
+from mlcli.cli import COMMANDS
 from mlcli.cli.train_help import EXAMPLES
 from mlcli.options import flag
 from mlcli.training.settings import Settings
@@ -61,3 +64,16 @@ def test_each_next_command_works_as_a_shell_reads_it(cli, tmp_path, monkeypatch,
 def test_the_verdict(task, test, details, expected):
     record = {"data": {"task": task}, "metrics": {"test": test}, "test_details": details}
     assert verdict(record).endswith(expected)
+
+
+def test_the_first_help_lists_every_command(cli):
+    asked, bare = cli("--help"), cli()
+    assert all(f"\n  {name} " in asked.stdout for name in COMMANDS)
+    assert (bare.stdout, bare.status) == (asked.stdout, 2)
+
+
+def test_the_version_is_shown_without_loading_typer(cli):
+    command = sys.executable, "-X", "importtime", "-m", "mlcli", "--version"
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert done.stdout == cli("--version").stdout == f"mlcli {version('mlcli')}\n"
+    assert "typer" not in done.stderr
