@@ -4,11 +4,11 @@ import shlex
 import shutil
 import subprocess
 import sys
-from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
+from mlcli import __version__
 from mlcli.cli import COMMANDS
 from mlcli.cli.train_help import EXAMPLES
 from mlcli.options import flag
@@ -75,5 +75,5 @@ def test_the_first_help_lists_every_command(cli):
 def test_the_version_is_shown_without_loading_typer(cli):
     command = sys.executable, "-X", "importtime", "-m", "mlcli", "--version"
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert done.stdout == cli("--version").stdout == f"mlcli {version('mlcli')}\n"
+    assert done.stdout == cli("--version").stdout == f"mlcli {__version__}\n"
     assert "typer" not in done.stderr

@@ -81,3 +81,48 @@ def test_threads_share_a_model(model):
 
 def test_a_frame_with_a_repeated_name_is_left_to_the_reader():
     assert few_records(FRAME.head(2).rename(columns={"age": "size"})) is None
+
+
+MOMENTS = pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(0, 10**8, 900), "s")
+SPELLED = pd.DataFrame(
+    {
+        "at": MOMENTS.where(random.random(900) > 0.1),
+        "day": MOMENTS.strftime("%d/%m/%Y"),
+        "utc": MOMENTS.strftime("%Y-%m-%dT%H:%M+01:00"),
+        "price": [f"${each:,.2f}" for each in random.uniform(0, 9000, 900)],
+        "share": [f"{each:.1f}%" for each in random.uniform(0, 90, 900)],
+        "colour": FRAME.colour.fillna("blue"),
+    }
+)
+
+
+@pytest.fixture(scope="module")
+def dated():
+    targets = (MOMENTS.month % 2 == 0) == (SPELLED.colour == "red").to_numpy()
+    options = {"epochs": 2, "threads": 1, "test_size": 0}
+    return mlcli.train(SPELLED, targets, sparse=True, ensemble=2, hidden=[16], **options)
+
+
+def test_dates_and_amounts_take_the_short_cut_to_the_same_bits(dated):
+    frame = SPELLED.head(50)
+    assert dated._prepared.predict(few_records(frame), proba=False)
+    expected = outcome(dated, dict(frame.items()))
+    assert outcome(dated, frame) == expected
+    assert [outcome(dated, row)[0][0] for row in frame.to_dict("records")] == expected[0]
+
+
+ODD_CELLS = [
+    *(None, np.nan, 0.4, 12, True, "", "NA", "12", "1,234", "$1.234", "€5", "5%", "4,5%", "2 kg"),
+    *("02/03/2021", "02.03.2021", "02/13/2021", "02/03/21", "2021-02-30", "Mar 2021", "10:30"),
+    *("2021-02-03 10:30", "2021-02-03T10:30Z", "2021-02-03 10:30 IST", "1900-01-01", pd.NaT),
+    *(MOMENTS[0].date(), MOMENTS[0].to_pydatetime(), MOMENTS[0].tz_localize("Asia/Tokyo")),
+]
+
+
+@pytest.mark.parametrize("name", SPELLED.columns[:-1])
+def test_any_date_or_amount_gives_the_same_answer_warning_or_error(dated, name):
+    usual = SPELLED.dropna().to_dict("records")[0]
+    for cell in ODD_CELLS:
+        for rows in ([usual | {name: cell}], [usual, usual | {name: cell}]):
+            if dated._prepared.predict(rows, proba=False):
+                assert outcome(dated, rows) == outcome(dated, as_columns(rows)), cell

@@ -110,7 +110,7 @@ def _takes_unit(known: Format, unit: str) -> bool:
     return priced or unit == known.unit or unit in known.units
 
 
-def _number_value(cell: str, known: Format) -> float | None:
+def number_value(cell: str, known: Format) -> float | None:
     """The value of a cleaned cell in a column of numbers or truth values, if it belongs there."""
     parsed = split_number(cell, known.decimal or ".", known.multiplied)
     if parsed is not None:
@@ -169,7 +169,7 @@ def read_numbers(shapes: Shapes, known: Format) -> NDArray[np.float64]:
     if not all(layouts):
         rest = shapes.spread([not layout for layout in layouts])
         cells = map(clean, shapes.cells[rest])
-        values[rest] = np.array([_number_value(cell, known) for cell in cells], np.float64)
+        values[rest] = np.array([number_value(cell, known) for cell in cells], np.float64)
     return values
 
 

@@ -1,6 +1,7 @@
 """A column of dates or times, as seconds since 1970."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Self
@@ -76,20 +77,27 @@ class DateColumn(NumberColumn):
     def encode(self, part: Part, out: Floats) -> None:
         super().encode(part, out)
         seconds, rows = _distinct(part.columns[self.name].values)
-        for number, cycle in enumerate(self.cycles):
+        for number, wave in enumerate(self.waves(seconds), 1):
+            out[number] = wave.take(rows)
+
+    def waves(self, seconds: Values) -> Iterator[Values]:
+        missing = np.isnan(seconds)
+        for cycle in self.cycles:
             angle = seconds % PERIODS[cycle] * (2 * np.pi / PERIODS[cycle])
-            waves = np.where(np.isnan(seconds), 0, [np.sin(angle), np.cos(angle)])
-            out[1 + 2 * number : 3 + 2 * number] = waves.take(rows, axis=1)
+            yield from np.where(missing, 0, [np.sin(angle), np.cos(angle)])
 
     @property
     def level_count(self) -> int:
         return 53 if self.bin_layout and "year" in self.cycles else 0
 
     def levels(self, part: Part) -> Array:
-        """The week of the year, which later dates share with earlier ones."""
         seconds, rows = _distinct(part.columns[self.name].values)
-        seconds = np.nan_to_num(seconds, nan=self.fill)
-        return (seconds % PERIODS["year"] // PERIODS["week"]).astype(np.intp).take(rows)
+        return self.weeks(seconds).take(rows)
+
+    def weeks(self, seconds: Values) -> Array:
+        """The week of the year, which later dates share with earlier ones."""
+        seconds = np.where(np.isnan(seconds), self.fill, seconds)
+        return (seconds % PERIODS["year"] // PERIODS["week"]).astype(np.intp)
 
     def levels_at(self, part: Part, positions: Array) -> Array:
         return self.levels(part)

@@ -1,24 +1,29 @@
 """Answers for a few rows in microseconds, as a service needs them.
 
-This is only a short cut, for plain numbers and for labels as training spelled them. Any other cell,
+This is only a short cut, for numbers, dates and labels as training spelled them. Any other cell,
 and any that deserves a warning, is left to the general reader. Both give the same bits.
 """
 
 import math
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from mlcli.data.types.alone import date_alone, number_alone
 from mlcli.data.types.number_columns import needs_unit
 from mlcli.engine.c_backend import CBackend
 from mlcli.engine.interface import Arrays
+from mlcli.engine.numbers import Scaling
 from mlcli.engine.predictor import MOST_ROWS, Fields, Predictor
 from mlcli.features import Encoding
 from mlcli.features.bins import ROUNDING
 from mlcli.features.columns.base import InputColumn
 from mlcli.features.columns.boolean import BooleanColumn
 from mlcli.features.columns.category import CategoryColumn
+from mlcli.features.columns.date import DateColumn
 from mlcli.features.columns.number import NumberColumn
 from mlcli.features.columns.sparse_category import SparseCategoryColumn
 from mlcli.models.base import Model
@@ -33,9 +38,11 @@ _LARGEST = 1e100
 
 
 def _is_plain(column: InputColumn) -> bool:
-    if type(column) is NumberColumn or type(column) is BooleanColumn:
-        has_unit = column.format.unit or needs_unit(column.format)
-        return bool(column.range) and not (has_unit or column.bins or column.format.version < 2)
+    if type(column) is NumberColumn or type(column) is BooleanColumn or type(column) is DateColumn:
+        known = column.format
+        if needs_unit(known) or known.units or known.version < 2:
+            return False
+        return bool(column.range) and not column.bins
     if type(column) is CategoryColumn or type(column) is SparseCategoryColumn:
         known = column.format
         return known.kind == "category" and not (known.unit_of or known.version < 2)
@@ -76,8 +83,29 @@ def _column_fields(column: NumberColumn | CategoryColumn, first_entry: int) -> F
     }
 
 
-def _means_fields(encoding: Encoding) -> list[Fields]:
-    places = {column.name: place for place, column in enumerate(encoding.columns)}
+def _calendar_fields(column: DateColumn) -> list[Fields]:
+    """A date's waves and its week reach C as further columns, which it takes as they are."""
+    wave = {"missing_feature": -1, "lowest": -1, "highest": 1, "scaling": Scaling(0, 0, 1, 1, 0)}
+    features = range(column.start + 1, column.start + 1 + 2 * len(column.cycles))
+    week = {"is_category": True, "missing_feature": -1, "highest": 53}
+    return [*({**wave, "first_feature": feature} for feature in features), week]
+
+
+def _converted(cells: list[Any], convert: Callable[[Any], float | None]) -> list[Any] | None:
+    """One column's cells as numbers. The reader has rules of its own for mixed types."""
+    present = [cell for cell in cells if not _is_missing(cell)]
+    values = [math.nan if _is_missing(cell) else convert(cell) for cell in cells]
+    return None if None in values or len(set(map(type, present))) > 1 else values
+
+
+def _is_missing(cell: Any) -> bool:
+    return cell is None or (
+        (type(cell) is float or type(cell).__name__ == "NaTType") and cell != cell
+    )
+
+
+def _means_fields(encoding: Encoding, places: dict[str, int]) -> list[Fields]:
+    """`places` are those of the columns' levels among the predictor's columns."""
     return [
         {
             "source_count": len(means.sources),
@@ -100,6 +128,8 @@ class PreparedModel:
         self._names = [column.name for column in model.encoding.columns]
         self._columns: list[Fields] = []
         self._look_ups: list[tuple[int, dict[Any, Any]]] = []
+        self._converters: list[tuple[int, Callable[[Any], float | None]]] = []
+        self._dates: list[tuple[int, DateColumn]] = []
         first_entry = 0
         for place, column in enumerate(model.encoding.columns):
             assert isinstance(column, NumberColumn | CategoryColumn)
@@ -109,7 +139,16 @@ class PreparedModel:
                 self._look_ups.append((place, _levels(column)))
             elif isinstance(column, BooleanColumn):
                 self._look_ups.append((place, _TRUTH))
-        self._means = _means_fields(model.encoding)
+            elif isinstance(column, DateColumn):
+                self._converters.append((place, partial(date_alone, known=column.format)))
+                self._dates.append((place, column))
+            elif column.format.unit or column.format.grouped:
+                self._converters.append((place, partial(number_alone, known=column.format)))
+        places = {name: place for place, name in enumerate(self._names)}
+        for _, column in self._dates:
+            self._columns += _calendar_fields(column)
+            places[column.name] = len(self._columns) - 1
+        self._means = _means_fields(model.encoding, places)
 
     @classmethod
     def of(cls, model: Model) -> "PreparedModel | None":
@@ -128,6 +167,10 @@ class PreparedModel:
 
     def _cells(self, records: list[dict[str, Any]]) -> list[Any] | None:
         cells = [record[name] for record in records for name in self._names]
+        for place, convert in self._converters:
+            if (converted := _converted(cells[place :: len(self._names)], convert)) is None:
+                return None
+            cells[place :: len(self._names)] = converted
         if not _PLAIN.issuperset(map(type, cells)):
             return None
         for place, values in self._look_ups:
@@ -139,7 +182,15 @@ class PreparedModel:
                 ]
         if None in cells:
             cells = [math.nan if cell is None else cell for cell in cells]
-        return cells if _NUMBERS.issuperset(map(type, cells)) else None
+        if not _NUMBERS.issuperset(map(type, cells)):
+            return None
+        return self._with_calendars(cells) if self._dates else cells
+
+    def _with_calendars(self, cells: list[Any]) -> list[Any]:
+        columns = list(np.array(cells, np.float64).reshape(-1, len(self._names)).T)
+        for place, column in self._dates:
+            columns += [*column.waves(columns[place]), column.weeks(columns[place])]
+        return list(np.array(columns).T.ravel().tolist())
 
     def predict(self, records: list[dict[str, Any]], *, proba: bool) -> Arrays | None:
         """None for rows that need the general reader."""
