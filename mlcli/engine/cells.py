@@ -73,7 +73,7 @@ class PackedCells(Sequence[str]):
         """Each cell's number, in order of appearance, and the first cell with each number."""
         codes, firsts, scratch = _room_for_codes(len(self))
         lines = np.empty(self.stops.sum() - self.starts.sum(), np.uint8)
-        arrays = map(pointer, (codes, firsts, lines, scratch))
+        arrays = pointer(codes), pointer(firsts), pointer(lines), pointer(scratch)
         count = lib.mlcli_distinct_cells(self._native, form, *arrays)
         _require(count >= 0)
         return codes, firsts[:count]
@@ -107,9 +107,8 @@ def distinct_integers(values: NDArray[Any]) -> tuple[Codes, Places]:
     """Like `PackedCells.distinct`, and several times faster than sorting."""
     values = np.ascontiguousarray(values, np.int64)
     codes, firsts, scratch = _room_for_codes(len(values))
-    count = lib.mlcli_distinct_integers(
-        pointer(values), len(values), *map(pointer, (codes, firsts, scratch))
-    )
+    arrays = pointer(codes), pointer(firsts), pointer(scratch)
+    count = lib.mlcli_distinct_integers(pointer(values), len(values), *arrays)
     _require(count >= 0)
     return codes, firsts[:count]
 
