@@ -68,6 +68,9 @@ SWEEPS = {
     "sweep-finished": f"{_PRICE} --hidden 4 --ensemble 1 --epochs 3 --grid lr=0.03,0.001",
     "sweep-copies": f"--data codes.csv {_TINY} --grid lr=0.03,0.01,0.001",
     "sweep-time": f"{_CODES} --target visits {_TINY} --grid lr=0.03,0.01,0.001",
+    # Today the first would get the Poisson loss, and the second would be a regression.
+    "sweep-amounts": f"--data counts.csv --drop claims {_TINY} --grid lr=0.03,0.01,0.001",
+    "sweep-counts": f"--data counts.csv --drop amount {_TINY} --grid lr=0.03,0.01,0.001",
     "sweep-pictures": f"--data pictures {_TINY} --grid lr=0.03,0.01,0.001",
     "sweep-optimizers": f"{_SOLD} --epochs 2 --hidden 4 --grid opt=adam,adamw,sgd",
     "sweep-multilabel": "--data orders.csv --target sold,late --drop kind,price,cost "

@@ -65,10 +65,18 @@ def codes(rows=80):
     return pd.concat([table, table[: rows // 2]])
 
 
+def counts(rows=100):
+    random = np.random.default_rng(0)
+    size = random.normal(size=rows)
+    amount, claims = np.exp(size + random.normal(size=rows)), random.poisson(np.exp(size / 2))
+    return pd.DataFrame({"size": size, "amount": amount, "claims": claims.clip(0, 3)}).round(3)
+
+
 def make(scratch):
     cases.write_pictures(FOLDER)
-    if not (FOLDER / "codes.csv").exists():
-        codes().to_csv(FOLDER / "codes.csv", index=False)
+    for table in (codes, counts):
+        if not (path := FOLDER / f"{table.__name__}.csv").exists():
+            table().to_csv(path, index=False)
     if not (FOLDER / "sweep-class-weights").exists():
         run(f"sweep {cases.CLASS_WEIGHTS} --jobs 1 --out sweep-class-weights")
     if not (FOLDER / "orders.csv").exists():

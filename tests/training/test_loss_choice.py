@@ -1,7 +1,5 @@
 """What `auto` makes of counts, amounts, ratings, codes and far-off targets."""
 
-import json
-
 import numpy as np
 import pytest
 
@@ -105,21 +103,3 @@ def test_a_checkpoint_resumes_to_the_same_weights(options, tmp_path):
     mlcli.train(*data, **options | {"epochs": 4}, checkpoint=path)
     resumed = mlcli.train(*data, **options, checkpoint=path, resume=True)
     assert resumed.record["weights_sha256"] == whole.record["weights_sha256"]
-
-
-@pytest.mark.parametrize(
-    ("target", "name", "former"),
-    [(AMOUNTS, "loss", "squared-error"), (repeated([70, 20, 9, 1], 0), "task", "classification")],
-)
-def test_a_sweep_of_version_0_1_keeps_what_it_chose(cli, tmp_path, target, name, former):
-    data, folder = tmp_path / "table.csv", tmp_path / "sweep"
-    data.write_text("x,y\n" + "".join(f"{x},{y}\n" for x, y in zip(X, target, strict=True)))
-    line = ["sweep", "--data", data, "--out", folder]
-    line += ["--hidden=2", "--epochs=1", "--ensemble=1", "--jobs=1", "--grid=lr=0.1,0.01", "--json"]
-    ranking = cli(*line, "--no-sparse", f"--{name}={former}").json["ranking"]
-    saved = json.loads((folder / "sweep.json").read_text())
-    del saved["settings"][name], saved["settings"]["sparse"], saved["resolved"]["clip_target"]
-    saved["resolved"]["task"] = None
-    (folder / "sweep.json").write_text(json.dumps(saved))
-    (folder / "runs.jsonl").write_text("")
-    assert [each["mean"] for each in cli(*line).json["ranking"]] == [e["mean"] for e in ranking]
