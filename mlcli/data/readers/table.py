@@ -67,20 +67,12 @@ class Text:
 
     @classmethod
     def of_bytes(cls, cells: PackedCells) -> "Text":
-        """With a copy of the cells. Raises UnicodeError if they are not UTF-8."""
-        if (
-            len(cells) > _FIRST_CELLS
-            and len(cells[:_FIRST_CELLS].distinct()[1]) > 0.7 * _FIRST_CELLS
-        ):
-            copied = cells.copy()
-            text = cls(np.arange(len(cells), dtype=np.int32), copied, merged=False)
-        else:
-            codes, firsts = cells.distinct()
-            copied = cells[firsts].copy()
-            text = cls(codes, copied)
-        if copied.text.max(initial=0) > 127:
-            str(copied.text, "utf-8")
-        return text
+        """Cells that mostly differ stay in their buffer."""
+        first = cells[:_FIRST_CELLS]
+        if len(cells) > len(first) and len(first.distinct()[1]) > 0.7 * len(first):
+            return cls(np.arange(len(cells), dtype=np.int32), cells, merged=False)
+        codes, firsts = cells.distinct()
+        return cls(codes, cells[firsts].copy())
 
     def merge(self) -> "Text":
         """With each distinct cell once."""

@@ -319,7 +319,7 @@ class ColumnReader:
         elif self._spellings is not None:
             spelled = zip(map(clean, shapes.cells), values[present].tolist(), strict=True)
             self._spellings.update(spelled)
-        return values.take(text.codes) if text.merged else values
+        return values.take(text.codes)
 
     def _parse(self, shapes: Shapes) -> Values:
         """NaN stands for a stray cell."""

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import islice
 
-from mlcli.data.readers.table import Cells
+from mlcli.data import limits
+from mlcli.data.readers.table import Cells, Text
 from mlcli.data.readers.text import content as text
 from mlcli.data.readers.text.content import BadRecordError, Body, Record
 from mlcli.data.readers.text.margins import is_footnote, is_rule
@@ -13,6 +14,8 @@ from mlcli.data.readers.text.scanner import NotPlainError, scan
 from mlcli.data.storage import spool
 from mlcli.data.types.cells import clean
 from mlcli.data.wording import counted, quoted
+from mlcli.engine.cells import PackedCells
+from mlcli.engine.scanning import survey_text
 from mlcli.errors import InputError
 
 _TAIL_BYTES = 2**16
@@ -114,7 +117,10 @@ class Rows:
         except NotPlainError:
             from mlcli.data.readers.text.parser import Parser
         parser = Parser(self.body, wanted, plain.difference(whole), skip_bad=self._skip_bad)
-        yield from parser.batches(done, self._explain, stream=stream)
+        for batch in parser.batches(done, self._explain, stream=stream):
+            if any(isinstance(each, Text) and _is_suspect(each) for each in batch.values()):
+                self.check_quotes()
+            yield batch
         self.broken = parser.bad_rows
 
     def refuse_ditto_marks(self) -> None:
@@ -159,6 +165,15 @@ class Rows:
             f"has {body.width}: {quoted(body.delimiter.join(first.cells))}{more}. Correct or "
             "delete such rows, or skip them with --skip-bad-rows."
         )
+
+
+def _is_suspect(column: Text) -> bool:
+    """Whether a cell is very long or has a line break, as after a quote that is never closed."""
+    cells = PackedCells.of(column.cells).copy()
+    too_long = (cells.stops - cells.starts).max(initial=0) > limits.CELL_BYTES
+    # The copy has an LF after each cell, with which a last CR counts as one line end.
+    broken = survey_text(cells.text).line_ends > len(cells) or 13 in cells.text[cells.stops - 1]
+    return too_long or broken
 
 
 def _swallows_rows(cells: list[str], delimiter: str) -> bool:

@@ -36,19 +36,27 @@ def _blocks(body: Body) -> Iterator[Bytes]:
         start = stop
 
 
-def _text(content: Bytes, values: NDArray[np.float64]) -> Text:
+def _text(content: Bytes, values: NDArray[np.float64], *, ascii_only: bool) -> Text:
+    text = Text.of_bytes(words(content, values))
+    cells = PackedCells.of(text.cells)
+    if not text.merged:
+        if ascii_only and ord('"') not in content[cells.starts - 1]:
+            return text
+        cells = cells.copy()
+    found = survey_text(cells.text)
     try:
-        text = Text.of_bytes(words(content, values))
+        if not found.ascii:
+            str(cells.text, "utf-8")
     except UnicodeError:
         raise NotPlainError from None
-    if survey_text(PackedCells.of(text.cells).text).quoted:
-        return Text(text.codes, [cell.replace('""', '"') for cell in text.cells], text.merged)
-    return text
+    unquoted = [cell.replace('""', '"') for cell in cells] if found.quoted else cells
+    return Text(text.codes, unquoted, text.merged)
 
 
 def _scan(body: Body, start: int, blocks: list[Bytes], kinds: Bytes) -> dict[int, Cells]:
     """The blocks follow each other from `start` on."""
-    counts = (each.line_ends for each in in_parallel(survey_text, blocks))
+    surveys = list(in_parallel(survey_text, blocks))
+    counts, ascii_only = (each.line_ends for each in surveys), all(each.ascii for each in surveys)
     spans = [slice(*ends) for ends in pairwise(accumulate(counts, initial=0))]
     if spans[-1].stop * body.width > sum(map(len, blocks)):
         raise NotPlainError  # Too few bytes for that many cells.
@@ -67,7 +75,7 @@ def _scan(body: Body, start: int, blocks: list[Bytes], kinds: Bytes) -> dict[int
     content = np.frombuffer(body.content, np.uint8)[start:]
     # Threads would only slow a short file.
     each = in_parallel if blocks[1:] else map
-    texts = each(lambda column: _text(content, found[column]), worded)
+    texts = each(lambda column: _text(content, found[column], ascii_only=ascii_only), worded)
     return {**found, **dict(zip(worded, texts, strict=True))}
 
 

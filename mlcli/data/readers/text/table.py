@@ -8,7 +8,6 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from mlcli.data import limits
 from mlcli.data.readers.table import Cells, Expected, RawTable, Text, positions
 from mlcli.data.readers.text import content as text
 from mlcli.data.readers.text.content import NULLS, Body
@@ -21,8 +20,6 @@ from mlcli.data.totals import Totals
 from mlcli.data.types.cells import clean, decimal_votes, is_number
 from mlcli.data.types.shapes import is_among
 from mlcli.data.wording import counted, some
-from mlcli.engine.cells import PackedCells
-from mlcli.engine.scanning import survey_text
 from mlcli.errors import InputError
 
 # Above this size a file is parsed block by block, even when its values fit in memory.
@@ -70,19 +67,6 @@ def _as_numbers(text: Text, decimal: str) -> Cells:
     text = text.merge()
     numbers = [np.nan if cell in NULLS else float(cell.replace(",", ".")) for cell in text.cells]
     return np.array(numbers).take(text.codes)
-
-
-def _is_suspect(column: Text) -> bool:
-    """Whether a cell is very long or has a line break, as after a quote that is never closed."""
-    cells = (
-        column.cells
-        if isinstance(column.cells, PackedCells)
-        else PackedCells.of(column.cells).copy()
-    )
-    too_long = (cells.stops - cells.starts).max(initial=0) > limits.CELL_BYTES
-    # The buffer has an LF after each cell, with which a last CR counts as one line end.
-    broken = survey_text(cells.text).line_ends > len(cells) or 13 in cells.text[cells.stops - 1]
-    return too_long or broken
 
 
 class TextTable(RawTable):
@@ -191,8 +175,6 @@ class TextTable(RawTable):
         skipped = np.array(sorted(self._skipped), np.int64)
         parsed = rows = repeats = 0
         for batch in self._rows.parse(wanted, plain, whole, stream=stream):
-            if any(isinstance(cells, Text) and _is_suspect(cells) for cells in batch.values()):
-                self._rows.check_quotes()
             unwanted = self._repeated_headers(batch)
             repeats += int(np.count_nonzero(unwanted))
             unwanted[skipped[(skipped >= parsed) & (skipped < parsed + len(unwanted))] - parsed] = 1
