@@ -1,5 +1,6 @@
 import json
 import random
+import re
 
 import numpy as np
 import pytest
@@ -52,7 +53,7 @@ def test_cut_or_altered_bytes_are_refused(tmp_path):
         flipped[place] ^= 1 << draws.randrange(8)
         for content in (whole[:place], flipped):
             path.write_bytes(content)
-            with pytest.raises(mlcli.InputError, match=str(path)):
+            with pytest.raises(mlcli.InputError, match=re.escape(str(path))):
                 mlcli.load(path)
 
 

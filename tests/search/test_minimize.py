@@ -179,7 +179,7 @@ def test_ones_own_function_with_or_without_its_gradient(cli, own, name):
     assert outcome.json["minimum"] is None and "called" in outcome.stderr
 
 
-@pytest.mark.parametrize("file", [r"C:\work\f.py", "C:/work/f.py", "C:f.py", "at 10:30/f"])
+@pytest.mark.parametrize("file", [r"C:\work\f.py", "C:/work/f.py", "C:g.py", "at 10:30/f"])
 def test_a_colon_in_the_path_names_no_function(cli, own, file):
     assert f"as in {Path(file)}:loss" in cli("minimize", Path(file)).stderr
     assert f"no file {Path(file)}." in cli("minimize", Path(f"{file}:bowl")).stderr
