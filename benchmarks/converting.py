@@ -75,9 +75,11 @@ def with_pandas(path: str, case: Case, threads: int, engine: str) -> list[np.nda
 
     pa.set_cpu_count(threads)
     frame = pd.read_csv(path, sep=case.delimiter, engine=engine)
+    # pandas is fast with a zone as %z, but not with the letter Z.
+    spelling = case.dates.replace("Z", "%z")
     # Arrow's parser converts some ISO dates by itself.
     dates = [
-        pd.to_datetime(frame[name], format=case.dates, utc=True).dt.tz_localize(None).to_numpy()
+        pd.to_datetime(frame[name], format=spelling, utc=True).dt.tz_localize(None).to_numpy()
         for name in ("ordered", "born")
     ]
     amounts = frame["amount"]
