@@ -1,7 +1,8 @@
 """The default recipe's step: an ensemble with bins, dropout, L1, decay and averaged weights.
 
-The peers read two knots for each binned number, as the engine does. Their dropout masks differ from
-ours, so their losses agree with ours only closely."""
+The peers get the bins as a dense matrix, made outside the timing. For them that is faster than to
+read two knots a number, as the engine does. Their dropout masks differ from ours.
+"""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +18,7 @@ from mlcli.engine import open_backend
 from mlcli.engine.interface import Counters, UpdatePlan
 from mlcli.optim import catalogue
 from mlcli.optim.plan import plan_for
-from mlcli.rows import Array, Floats
+from mlcli.rows import Floats
 from mlcli.training.supervised.members import fan_in_rates
 
 # What `mlcli train` chooses for the workload's table. tests/bench compares them with a real run's.
@@ -63,19 +64,13 @@ def _rates_and_penalties(case: BenchCase) -> list[tuple[float, float, float]]:
     ]
 
 
-def _knots(case: BenchCase) -> tuple[Array, Array]:
-    """(rows, 2 × numbers) each: the knots on either side of each number, and their shares."""
-    positions, bins = case.rows.positions, case.workload.bins
-    assert positions is not None
-    below = np.minimum(np.floor(positions), bins - 1)
-    lower = below.astype(np.int32) + (bins + 1) * np.arange(positions.shape[1], dtype=np.int32)
-    return np.hstack([lower, lower + 1]), np.hstack([below + 1 - positions, positions - below])
-
-
-def _summing(bins: int) -> Floats:
-    """The matrix that turns a number's rises into its knots, which are zero at the middle one."""
-    filled = np.tri(bins + 1, bins, -1, np.float32)
-    return np.asarray(filled - filled[bins // 2])
+def _fillings(case: BenchCase) -> Floats:
+    """(rows, all bins): what multiplies the bins' weights."""
+    assert case.rows.positions is not None
+    lower_knots = np.arange(case.workload.bins, dtype=np.float32)
+    filled = (case.rows.positions[..., None] - lower_knots).clip(0, 1)
+    filled -= lower_knots < case.workload.bins // 2
+    return filled.reshape(len(filled), -1)
 
 
 def _side_by_side(at_once: int) -> Callable[..., Any]:
@@ -116,9 +111,7 @@ def pytorch_recipe(case: BenchCase) -> Ensemble:
     torch.set_num_threads(case.threads)
     workload, members = case.workload, case.workload.members
     inputs, classes = torch.from_numpy(case.rows.inputs), torch.tensor(case.rows.targets).long()
-    knots, shares = map(torch.from_numpy, _knots(case))
-    summing, numbers = torch.from_numpy(_summing(workload.bins)), workload.widths[0]
-    first_knots = torch.arange(members, dtype=torch.int32) * numbers * (workload.bins + 1)
+    fillings = torch.from_numpy(_fillings(case))
     starts, tensors = _first_weights(case), []
     for tensor in case.architecture.tensors:
         stacked = torch.tensor(np.stack([np.atleast_2d(tensor.view(start)) for start in starts]))
@@ -134,18 +127,8 @@ def pytorch_recipe(case: BenchCase) -> Ensemble:
 
     def loss_of(batch: Any) -> Any:
         weight, bias, rises, *later = tensors
-        x, named, named_shares = (
-            array.index_select(0, batch.ravel()).view(*batch.shape, -1)
-            for array in (inputs, knots, shares)
-        )
-        table = summing @ rises.view(members * numbers, workload.bins, -1)
-        binned = functional.embedding_bag(
-            (named + first_knots[:, None, None]).flatten(0, 1),
-            table.flatten(0, 1),
-            mode="sum",
-            per_sample_weights=named_shares.flatten(0, 1),
-        )
-        x = torch.baddbmm(bias, x, weight) + binned.view(*batch.shape, -1)
+        x, filled = (functional.embedding(batch, array) for array in (inputs, fillings))
+        x = torch.baddbmm(torch.baddbmm(bias, x, weight), filled, rises)
         for weight, bias in zip(later[::2], later[1::2], strict=True):
             x = torch.baddbmm(bias, functional.dropout(x.relu(), workload.dropout), weight)
         return members * functional.cross_entropy(x.mT, classes[batch])
@@ -176,8 +159,8 @@ def jax_recipe(case: BenchCase) -> Ensemble:
 
     jax.config.update("jax_platforms", "cpu")
     workload, size = case.workload, case.workload.batch_size
-    stored = tuple(map(jnp.asarray, (case.rows.inputs, *_knots(case), case.rows.targets)))
-    summing, own = _summing(workload.bins), _rates_and_penalties(case)
+    stored = tuple(map(jnp.asarray, (case.rows.inputs, _fillings(case), case.rows.targets)))
+    own = _rates_and_penalties(case)
 
     def dropped(x: Any, key: Any) -> Any:
         """With a hash like the engine's, which is much cheaper than `jax.random`."""
@@ -187,11 +170,9 @@ def jax_recipe(case: BenchCase) -> Ensemble:
         kept = bits >= np.uint32(workload.dropout * 2**32)
         return jnp.where(kept, x * (1 / (1 - workload.dropout)), 0)
 
-    def loss_of(tensors: Any, key: Any, x: Any, knots: Any, shares: Any, classes: Any) -> Any:
+    def loss_of(tensors: Any, key: Any, x: Any, filled: Any, classes: Any) -> Any:
         weight, bias, rises, *later = tensors
-        table = summing @ rises.reshape(x.shape[1], workload.bins, -1)
-        named = table.reshape(-1, len(bias)).at[knots].get(mode="promise_in_bounds")
-        x = x @ weight + bias + (named * shares[..., None]).sum(axis=1)
+        x = x @ weight + bias + filled @ rises
         for i in range(0, len(later), 2):
             x = dropped(jax.nn.relu(x), key * len(later) + i) @ later[i] + later[i + 1]
         return -(jax.nn.log_softmax(x) * jax.nn.one_hot(classes, x.shape[1])).sum(axis=1).mean()
