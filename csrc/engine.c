@@ -59,6 +59,19 @@ void mlcli_engine_free(mlcli_engine *engine) {
     mlcli_release(engine);
 }
 
+bool mlcli_cpu_has_bf16(void) {
+    return runs_bf16();
+}
+
+mlcli_bf16_kind mlcli_bf16(const mlcli_engine *engine) {
+    const mlcli_bf16_kind compiled = engine->kernels->bf16->kind;
+#ifndef MLCLI_SIMDE
+    if (compiled == MLCLI_BF16_NATIVE && !runs_bf16())
+        return MLCLI_BF16_NONE;
+#endif
+    return compiled;
+}
+
 int threads_for(const mlcli_engine *engine, double multiply_adds) {
     const double busy = multiply_adds / engine->kernels->lanes / WORK_PER_THREAD;
     return busy >= engine->threads ? engine->threads : larger(1, (int)busy);

@@ -20,6 +20,11 @@ const char *mlcli_isa_name(int index);
 mlcli_engine *mlcli_engine_new(int isa_index, int threads);
 void mlcli_engine_free(mlcli_engine *engine);
 
+/* How the engine multiplies in bf16 on this CPU. The emulation is slow, and serves the tests. */
+typedef enum { MLCLI_BF16_NONE, MLCLI_BF16_EMULATED, MLCLI_BF16_NATIVE } mlcli_bf16_kind;
+mlcli_bf16_kind mlcli_bf16(const mlcli_engine *engine);
+bool mlcli_cpu_has_bf16(void);
+
 /* Zeroed and aligned to a cache line; NULL when memory is short. */
 void *mlcli_allocate(size_t bytes);
 void mlcli_release(void *memory);
@@ -104,6 +109,7 @@ typedef struct {
     const float *loss_parameters;
     uint64_t seed;
     bool dense_only; /* never skip zeros; the result is the same */
+    bool bf16;       /* round the factors of dense layers' products, but for narrow layers */
 } mlcli_network_spec;
 
 typedef struct mlcli_network mlcli_network;
@@ -111,9 +117,11 @@ typedef struct mlcli_network mlcli_network;
 /* A larger batch adds up the gradients of its chunks. */
 enum { MLCLI_CHUNK_ROWS = 512 };
 
-/* NULL when memory is short or a name is unknown. The engine must outlive the network. */
+/* NULL when memory is short, a name is unknown or bf16 is lacking. The engine must outlive it. */
 mlcli_network *mlcli_network_new(mlcli_engine *engine, const mlcli_network_spec *spec);
 void mlcli_network_free(mlcli_network *network);
+/* Whether any layer multiplies in bf16. */
+bool mlcli_uses_bf16(const mlcli_network *network);
 
 /* Where a tensor starts in the packed layout. Past the last tensor, that layout's size. */
 size_t mlcli_packed_offset(const mlcli_network *network, int tensor);

@@ -103,11 +103,11 @@ mlcli_network *mlcli_network_new(mlcli_engine *engine, const mlcli_network_spec 
     if (!network)
         return NULL;
     *network = (mlcli_network){engine, spec->layer_count, .layers = (layer *)(network + 1),
-                               .seed = spec->seed, .dense_only = spec->dense_only};
-    network->multiply = engine->kernels->multiply;
+                               .seed = spec->seed, .dense_only = spec->dense_only || spec->bf16};
+    network->multiply = spec->bf16 ? engine->kernels->bf16->multiply : engine->kernels->multiply;
     network->buffers = (buffer *)(network->layers + count);
     network->packed_offsets = (size_t *)(network->buffers + count + 1);
-    if (find_types(network, spec)) {
+    if (find_types(network, spec) && (!spec->bf16 || mlcli_bf16(engine) != MLCLI_BF16_NONE)) {
         arena counted = {0};
         lay_out(&counted, network, spec);
         network->memory = mlcli_allocate(counted.used);
@@ -125,6 +125,13 @@ mlcli_network *mlcli_network_new(mlcli_engine *engine, const mlcli_network_spec 
 void mlcli_network_free(mlcli_network *network) {
     mlcli_release(network->memory);
     mlcli_release(network);
+}
+
+bool mlcli_uses_bf16(const mlcli_network *network) {
+    for (int i = 0; i < network->layer_count; i++)
+        if (network->layers[i].multiply == network->engine->kernels->bf16->multiply)
+            return true;
+    return false;
 }
 
 size_t mlcli_packed_offset(const mlcli_network *network, int tensor) {

@@ -79,6 +79,12 @@ typedef struct {
     bool accumulate;
 } product;
 
+/* The product with a and b rounded to bf16. It skips no zeros, and one of a's strides must be 1. */
+typedef struct {
+    mlcli_bf16_kind kind;
+    void (*multiply)(const product *job);
+} bf16_kernel;
+
 static inline float row_weight(const mlcli_rows *rows, uint32_t stored) {
     return rows->weights ? rows->weights[stored] : 1;
 }
@@ -91,6 +97,7 @@ typedef struct {
     int lanes, panel;
 
     void (*multiply)(const product *job);
+    const bf16_kernel *bf16;
     /* Exact: it neither reads nor writes padding. */
     void (*transpose)(block from, float *to, ptrdiff_t to_stride);
     float (*multiply_add_burst)(int64_t rounds, double *operations);

@@ -51,6 +51,7 @@ void PER_ISA(drop_out)(block values, float *derivatives, float share, uint64_t k
 void PER_ISA(rectify)(block values, nonzero_map map);
 void PER_ISA(rectify_deltas)(block deltas, const float *values, float boost, nonzero_map map);
 void PER_ISA(apply_derivatives)(block deltas, const float *derivatives);
+extern const bf16_kernel PER_ISA(bf16);
 extern const struct geometry_kernels PER_ISA(geometry);
 void PER_ISA(condition_gradient)(const mlcli_optimizer *optimizer, float *gradient);
 void PER_ISA(update)(const struct span *span);

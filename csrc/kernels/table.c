@@ -23,6 +23,7 @@ const kernel_table PER_ISA(kernels) = {
     .lanes = LANES,
     .panel = PANEL,
     .multiply = PER_ISA(multiply),
+    .bf16 = &PER_ISA(bf16),
     .transpose = PER_ISA(transpose),
     .multiply_add_burst = PER_ISA(multiply_add_burst),
     .map_nonzeros = PER_ISA(map_nonzeros),

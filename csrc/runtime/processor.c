@@ -5,7 +5,8 @@
 #include <cpuid.h>
 #include <stdatomic.h>
 
-enum { UNKNOWN, BASELINE, AVX2, AVX512 };
+enum { UNKNOWN, BASELINE, AVX2, AVX512, AVX512_BF16 };
+enum { HAS_AVX512_BF16 = 1 << 5 }; /* in EAX of leaf 7, subleaf 1 */
 /* Bits of XCR0: the registers that the system saves when it switches threads. */
 enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xe0 };
 
@@ -26,7 +27,10 @@ static int detect(void) {
         !has_all(ebx, bit_AVX2 | bit_BMI | bit_BMI2))
         return BASELINE;
     const unsigned avx512 = bit_AVX512F | bit_AVX512VL | bit_AVX512DQ | bit_AVX512BW;
-    return has_all(saved, SAVES_ZMM) && has_all(ebx, avx512) ? AVX512 : AVX2;
+    if (!has_all(saved, SAVES_ZMM) || !has_all(ebx, avx512))
+        return AVX2;
+    const bool has_subleaf = eax >= 1 && __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx);
+    return has_subleaf && has_all(eax, HAS_AVX512_BF16) ? AVX512_BF16 : AVX512;
 }
 
 /* Remembered, since CPUID is slow in a virtual machine. */
@@ -43,5 +47,16 @@ bool runs_avx2(void) {
 
 bool runs_avx512(void) {
     return best_set() >= AVX512;
+}
+
+bool runs_bf16(void) {
+    return best_set() >= AVX512_BF16;
+}
+
+#else /* Arm lets only the system read its feature registers. */
+#include "runtime/system.h"
+
+bool runs_bf16(void) {
+    return system_reports_arm_bf16();
 }
 #endif

@@ -2,6 +2,9 @@
 #pragma once
 #include <stdbool.h>
 
+/* Whether the CPU has AVX512_BF16, or Arm's FEAT_BF16. */
+bool runs_bf16(void);
+
 #if defined(__x86_64__)
 
 /* Whether the CPU has the sets of build.py's AVX2 or AVX512, and the system saves their registers.

@@ -190,3 +190,24 @@ void prefer_huge_pages(void *memory, size_t bytes) {
 }
 
 #endif
+
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+
+bool system_reports_arm_bf16(void) {
+    enum { SECOND_CAPABILITIES = 26, BF16 = 1 << 14 }; /* AT_HWCAP2 and HWCAP2_BF16 */
+    return getauxval(SECOND_CAPABILITIES) & BF16;
+}
+#elif defined(__aarch64__) && defined(__APPLE__)
+#include <sys/sysctl.h>
+
+bool system_reports_arm_bf16(void) {
+    int has = 0;
+    size_t size = sizeof has;
+    return sysctlbyname("hw.optional.arm.FEAT_BF16", &has, &size, NULL, 0) == 0 && has;
+}
+#else
+bool system_reports_arm_bf16(void) {
+    return false;
+}
+#endif

@@ -45,5 +45,8 @@ double thread_seconds(void);
 double monotonic_seconds(void);
 long process_id(void);
 
+/* Arm's FEAT_BF16, as Linux or macOS reports it. */
+bool system_reports_arm_bf16(void);
+
 /* A hint, which only Linux takes. */
 void prefer_huge_pages(void *memory, size_t bytes);

@@ -1,7 +1,9 @@
 """What every side of a benchmark starts from."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +28,17 @@ class BenchCase:
 
     def tensors(self) -> list[Floats]:
         return [tensor.view(self.weights) for tensor in self.architecture.tensors]
+
+    def autocast(self) -> Any:
+        """The context of PyTorch's forward pass."""
+        import torch
+
+        is_bf16 = self.workload.precision == "bf16"
+        return torch.autocast("cpu", torch.bfloat16) if is_bf16 else nullcontext()
+
+    def narrowed(self, array: Any) -> Any:
+        """A JAX array in the precision of the products."""
+        return array.astype("bfloat16") if self.workload.precision == "bf16" else array
 
     def as_floats(self) -> Rows:
         """The others get their bytes converted once, outside the timing."""

@@ -84,7 +84,7 @@ def engine_recipe(backend: str, case: BenchCase) -> Ensemble:
     shared, trainers = open_backend(backend, case.threads // at_once), []
     for seed, weights in enumerate(_first_weights(case)):
         own = shared if at_once == 1 else open_backend(backend, shared.threads)
-        network = own.network(case.architecture, seed)
+        network = own.network(case.architecture, seed, case.workload.precision)
         network.set_weights(weights)
         trainers.append(network.trainer(plan_of(case)))
     rates, each = np.full(-(-len(rows) // case.workload.batch_size), RATE), _side_by_side(at_once)
@@ -137,7 +137,8 @@ def pytorch_recipe(case: BenchCase) -> Ensemble:
         nonlocal step
         total, stacked = 0.0, torch.from_numpy(np.array(orders, np.int64))
         for batch in stacked.split(workload.batch_size, dim=1):
-            loss, step = loss_of(batch), step + 1
+            with case.autocast():
+                loss, step = loss_of(batch), step + 1
             optimizer.zero_grad()
             loss.backward()
             with torch.no_grad():
@@ -159,7 +160,8 @@ def jax_recipe(case: BenchCase) -> Ensemble:
 
     jax.config.update("jax_platforms", "cpu")
     workload, size = case.workload, case.workload.batch_size
-    stored = tuple(map(jnp.asarray, (case.rows.inputs, _fillings(case), case.rows.targets)))
+    inputs = (case.narrowed(jnp.asarray(x)) for x in (case.rows.inputs, _fillings(case)))
+    stored = *inputs, jnp.asarray(case.rows.targets)
     own = _rates_and_penalties(case)
 
     def dropped(x: Any, key: Any) -> Any:
@@ -171,10 +173,11 @@ def jax_recipe(case: BenchCase) -> Ensemble:
         return jnp.where(kept, x * (1 / (1 - workload.dropout)), 0)
 
     def loss_of(tensors: Any, key: Any, x: Any, filled: Any, classes: Any) -> Any:
-        weight, bias, rises, *later = tensors
+        weight, bias, rises, *later = map(case.narrowed, tensors)
         x = x @ weight + bias + filled @ rises
         for i in range(0, len(later), 2):
             x = dropped(jax.nn.relu(x), key * len(later) + i) @ later[i] + later[i + 1]
+        x = x.astype(jnp.float32)
         return -(jax.nn.log_softmax(x) * jax.nn.one_hot(classes, x.shape[1])).sum(axis=1).mean()
 
     def step(arrays: Any, state: Any, batch: Any) -> Any:

@@ -1,9 +1,10 @@
 """What to measure."""
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from mlcli.engine.names import MAX_THREADS
+from mlcli.engine.names import MAX_THREADS, PRECISION_ALIASES, PRECISIONS
 from mlcli.errors import InputError
 from mlcli.nn import ACTIVATIONS
 from mlcli.options import Options, choice, flag, integer, listed, option, switch
@@ -12,7 +13,7 @@ from mlcli.quick_dataclass import dataclass
 
 @dataclass(frozen=True)
 class Workload:
-    """Float32, cross-entropy and Adam on this network."""
+    """Cross-entropy and Adam on this network."""
 
     name: str
     widths: tuple[int, ...]
@@ -27,6 +28,7 @@ class Workload:
     bins: int = 0
     members: int = 1
     dropout: float = 0.0
+    precision: str = "float32"
 
     @property
     def flops_per_row(self) -> int:
@@ -50,6 +52,8 @@ WORKLOADS = {
         Workload("sparse", (1, 64, 2), 256, 32768, table_rows=1_000_000, entries_per_row=40),
     )
 }
+# Their only large layers are narrow or sparse, and those stay in float32.
+FLOAT32_ONLY = "softmax", "sparse"
 
 
 def _shape(value: Any) -> tuple[int, ...]:
@@ -78,6 +82,12 @@ class BenchSettings(Options):
     activation: str | None = option(
         choice("activation", ACTIVATIONS), "With --shape. Default: relu.", metavar="NAME"
     )
+    precision: str = option(
+        choice("precision", PRECISIONS, PRECISION_ALIASES),
+        "bf16 times epochs beside our own float32. Default: float32.",
+        default="float32",
+        metavar="float32|bf16",
+    )
     repeats: int = option(integer(1, 1000), "Timed rounds. Default: 5.", default=5, metavar="N")
     threads: int | None = option(
         integer(1, MAX_THREADS), "For every side. Default: the cores that are allowed.", metavar="N"
@@ -95,4 +105,15 @@ class BenchSettings(Options):
             name, rows = "-".join(map(str, self.shape)), self.rows or 8192
             batch_size, activation = min(self.batch_size or 128, rows), self.activation or "relu"
             chosen.append(Workload(name, self.shape, batch_size, rows, None, activation))
-        return chosen
+        return chosen if self.precision == "float32" else self._in_bf16(chosen)
+
+    def _in_bf16(self, chosen: list[Workload]) -> list[Workload]:
+        if self.only == "kernels":
+            raise InputError("--precision bf16 has no effect with --only kernels.")
+        for name in self.workload or ():
+            if name in FLOAT32_ONLY:
+                raise InputError(
+                    f"--precision bf16 has no effect on {name}, since narrow and sparse layers "
+                    "stay in float32. Choose another --workload, such as wide."
+                )
+        return [replace(w, precision=self.precision) for w in chosen if w.name not in FLOAT32_ONLY]

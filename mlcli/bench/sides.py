@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from mlcli.bench.settings import Workload
 from mlcli.bench.sparse_sides import pytorch_sparse, scipy_sparse
 from mlcli.engine import open_backend
 from mlcli.engine.interface import Counters
+from mlcli.engine.names import PRECISIONS
 from mlcli.nn import ACTIVATIONS
 from mlcli.optim import catalogue
 from mlcli.optim.plan import plan_for
@@ -22,7 +23,9 @@ from mlcli.optim.plan import plan_for
 
 def _engine(backend: str, case: BenchCase) -> Epoch:
     rows = case.rows if backend == "c" else case.as_floats()
-    network = open_backend(backend, case.threads).network(case.architecture)
+    network = open_backend(backend, case.threads).network(
+        case.architecture, 0, case.workload.precision
+    )
     network.set_weights(case.weights)
     size = case.workload.batch_size
     trainer = network.trainer(plan_for(catalogue.find("adam"), {}, batch_rows=size))
@@ -34,6 +37,11 @@ def _engine(backend: str, case: BenchCase) -> Epoch:
         return counters.loss_sum / len(order)
 
     return epoch
+
+
+def _own_float32(case: BenchCase) -> Epoch:
+    start = engine_recipe if case.workload.bins else _engine
+    return start("c", replace(case, workload=replace(case.workload, precision="float32")))
 
 
 def _pytorch(case: BenchCase) -> Epoch:
@@ -55,9 +63,10 @@ def _pytorch(case: BenchCase) -> Epoch:
         total = 0.0
         for batch in torch.from_numpy(order.astype(np.int64)).split(case.workload.batch_size):
             x = inputs.index_select(0, batch)
-            for i in range(0, len(tensors), 2):
-                x = functional.linear(activation(x) if i else x, tensors[i], tensors[i + 1])
-            loss = functional.cross_entropy(x, classes.index_select(0, batch))
+            with case.autocast():
+                for i in range(0, len(tensors), 2):
+                    x = functional.linear(activation(x) if i else x, tensors[i], tensors[i + 1])
+                loss = functional.cross_entropy(x, classes.index_select(0, batch))
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
@@ -77,11 +86,13 @@ def _jax(case: BenchCase) -> Epoch:
     exact_gelu = partial(jax.nn.gelu, approximate=False)
     activation = exact_gelu if name == "gelu" else getattr(jax.nn, name)
     rows, size = case.as_floats(), case.workload.batch_size
-    stored = jnp.asarray(rows.inputs), jnp.asarray(rows.selected_targets())
+    stored = case.narrowed(jnp.asarray(rows.inputs)), jnp.asarray(rows.selected_targets())
 
     def loss_of(tensors: Any, x: Any, classes: Any) -> Any:
+        tensors = jax.tree.map(case.narrowed, tensors)
         for i in range(0, len(tensors), 2):
             x = (activation(x) if i else x) @ tensors[i] + tensors[i + 1]
+        x = x.astype(jnp.float32)
         return -(jax.nn.log_softmax(x) * jax.nn.one_hot(classes, x.shape[1])).sum(axis=1).mean()
 
     def step(arrays: Any, state: Any, batch: Any) -> Any:
@@ -149,24 +160,31 @@ class Side:
     # Whether it has our weights and batches, so that its loss must agree with ours.
     identical: bool = True
     activations: tuple[str, ...] = ACTIVATIONS
+    precisions: tuple[str, ...] = ("float32",)
 
     def starter(self, workload: Workload) -> Callable[[BenchCase], Epoch] | None:
         """None where this side cannot run the workload."""
-        if workload.activation not in self.activations:
+        if workload.activation not in self.activations or workload.precision not in self.precisions:
             return None
         if workload.bins:
             return self.recipe
         return self.sparse if workload.table_rows else self.dense
 
 
+OWN_FLOAT32 = "mlcli-f32"
 SIDES = {
     "mlcli": Side(
-        "mlcli", partial(_engine, "c"), partial(_engine, "c"), partial(engine_recipe, "c")
+        "mlcli",
+        partial(_engine, "c"),
+        partial(_engine, "c"),
+        partial(engine_recipe, "c"),
+        precisions=PRECISIONS,
     ),
+    OWN_FLOAT32: Side("mlcli", _own_float32, recipe=_own_float32, precisions=("bf16",)),
     "numpy": Side("numpy", partial(_engine, "numpy"), recipe=partial(engine_recipe, "numpy")),
     "scipy": Side("scipy", None, scipy_sparse),
-    "pytorch": Side("torch", _pytorch, pytorch_sparse, pytorch_recipe),
-    "jax": Side("jax", _jax, recipe=jax_recipe),
+    "pytorch": Side("torch", _pytorch, pytorch_sparse, pytorch_recipe, precisions=PRECISIONS),
+    "jax": Side("jax", _jax, recipe=jax_recipe, precisions=PRECISIONS),
     "scikit-learn": Side(
         "sklearn",
         _scikit_learn,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mlcli.engine import bf16
 from mlcli.engine.c_optimizer import COptimizer
 from mlcli.engine.factorisations import raise_any_failure
 from mlcli.engine.interface import Arrays, Counters, UpdatePlan
@@ -29,8 +30,16 @@ class CBackend:
         self.threads = threads
         self.dense_only = dense_only
 
-    def network(self, architecture: Architecture, seed: int = 0) -> "CNetwork":
-        return CNetwork(self, architecture, seed)
+    def network(
+        self, architecture: Architecture, seed: int = 0, precision: str = "float32"
+    ) -> "CNetwork":
+        if precision == "float32":
+            return CNetwork(self, architecture, seed, precision)
+        bf16.require_instructions(self.engine, self.isa)
+        network = CNetwork(self, architecture, seed, precision)
+        if not lib.mlcli_uses_bf16(network.handle):
+            raise InputError(bf16.ONLY_NARROW_LAYERS)
+        return network
 
     def multiply(self, a: Floats, b: Floats) -> Floats:
         if a.dtype != np.float32 or b.dtype != np.float32 or a.shape[1] != b.shape[0]:
@@ -49,8 +58,10 @@ class CBackend:
 
 
 class CNetwork:
-    def __init__(self, backend: CBackend, architecture: Architecture, seed: int) -> None:
-        self.backend = backend
+    def __init__(
+        self, backend: CBackend, architecture: Architecture, seed: int, precision: str
+    ) -> None:
+        self.backend, self.precision = backend, precision
         self.architecture = architecture
         loss, inputs, layers = architecture.loss, architecture.inputs, []
         for layer in architecture.layers:
@@ -69,6 +80,7 @@ class CNetwork:
             "loss_parameters": ffi.new("float[]", loss.parameters),
             "seed": seed,
             "dense_only": backend.dense_only,
+            "bf16": precision == "bf16",
         }
         spec = ffi.new("mlcli_network_spec *", fields)
         made = allocated(lib.mlcli_network_new(backend.engine, spec))

@@ -94,6 +94,7 @@ class BoundOptimizer(Protocol):
 
 class Network(Protocol):
     architecture: Architecture
+    precision: str  # of its products
 
     def weights(self) -> Floats: ...
 
@@ -116,7 +117,9 @@ class Backend(Protocol):
     isa: str
     threads: int
 
-    def network(self, architecture: Architecture, seed: int = 0) -> Network:
+    def network(
+        self, architecture: Architecture, seed: int = 0, precision: str = "float32"
+    ) -> Network:
         """A network with zero weights. The seed fixes its dropout masks."""
 
     def multiply(self, a: Floats, b: Floats) -> Floats:

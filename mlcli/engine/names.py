@@ -1,6 +1,8 @@
 """What the engine offers. Importing this costs nothing."""
 
 BACKENDS = ("c", "numpy")
+PRECISIONS = ("float32", "bf16")
+PRECISION_ALIASES = {"fp32": "float32", "bfloat16": "bf16"}
 MAX_THREADS = 1024
 
 # What a rule may need of an objective, and how a refusal words it. A network has them all. A

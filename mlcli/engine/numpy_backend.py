@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
+from mlcli.engine.bf16 import NOT_IN_NUMPY
 from mlcli.engine.interface import Arrays, Counters, UpdatePlan
 from mlcli.engine.numpy_augmentation import augment
 from mlcli.engine.numpy_optimizer import NumpyOptimizer
+from mlcli.errors import InputError
 from mlcli.nn.activations import activate
 from mlcli.nn.architecture import Architecture
 from mlcli.nn.layers.base import Batch, LayerArrays
@@ -37,7 +39,11 @@ class NumpyBackend:
         with self.blas.limit(limits=self.threads), np.errstate(all="ignore"):
             yield
 
-    def network(self, architecture: Architecture, seed: int = 0) -> "NumpyNetwork":
+    def network(
+        self, architecture: Architecture, seed: int = 0, precision: str = "float32"
+    ) -> "NumpyNetwork":
+        if precision != "float32":
+            raise InputError(NOT_IN_NUMPY)
         return NumpyNetwork(self, architecture, seed)
 
     def multiply(self, a: Floats, b: Floats) -> Floats:
@@ -60,6 +66,8 @@ class Buffers:
 
 
 class NumpyNetwork:
+    precision = "float32"
+
     def __init__(self, backend: NumpyBackend, architecture: Architecture, seed: int) -> None:
         self.backend = backend
         self.architecture = architecture

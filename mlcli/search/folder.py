@@ -43,7 +43,11 @@ def _differences(saved: Record, asked: Record) -> Iterator[tuple[str, Any, Any]]
 
     # The keys' order matters, since it decides which setting gets which trial number.
     keys = ({"what varies": list(each["space"])} for each in (saved, asked))
-    given = {*saved["settings"], *asked["settings"]} - _MAY_DIFFER
+    # So that a sweep in bf16 can go on where the CPU lacks it.
+    free = _MAY_DIFFER | (
+        {"precision"} if asked["settings"].get("precision") == "float32" else set()
+    )
+    given = {*saved["settings"], *asked["settings"]} - free
     plain = [name for name in asked if name not in ("data", "space", "settings", "resolved")]
     yield from compared(saved, asked, ["command"])
     yield from compared(next(keys), next(keys), ["what varies"])
@@ -55,7 +59,7 @@ def _differences(saved: Record, asked: Record) -> Iterator[tuple[str, Any, Any]]
     yield from compared(saved, asked, plain)
     # Another release may have other defaults, and more options.
     old, new = _flattened(saved["resolved"]), _flattened(asked["resolved"])
-    yield from compared(old, new, sorted((old.keys() & new.keys()) - _MAY_DIFFER))
+    yield from compared(old, new, sorted((old.keys() & new.keys()) - free))
 
 
 def _refuse_another(path: Path, description: Record) -> None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from mlcli.data.settings import DataSettings
+from mlcli.engine.names import PRECISION_ALIASES, PRECISIONS
 from mlcli.errors import InputError
 from mlcli.nn import ACTIVATIONS
 from mlcli.nn.losses import LOSSES
@@ -335,6 +336,12 @@ class DescentSettings(Options):
         "Which epoch's weights to keep. Default: the best, given validation rows.",
         metavar="best|last",
         panel=_REGULARISING,
+    )
+    precision: str | None = option(
+        choice("precision", PRECISIONS, PRECISION_ALIASES),
+        "Of the products in training. bf16 needs a CPU that has it. Default: float32.",
+        metavar="float32|bf16",
+        panel=_RUN,
     )
     time_limit: float | None = option(
         _POSITIVE,

@@ -29,8 +29,9 @@ def _kernel_table(kernels: dict[str, Any], peak: float) -> Any:
 
 
 def _epoch_table(epochs: list[dict[str, Any]], peak: float) -> Any:
+    in_bf16 = epochs[0]["precision"] == "bf16"
     headers = "workload", "side", "ms", "ratio", "range", "GFLOP/s", "of peak", "loss"
-    shown = table(*headers, left=2, title="Epochs")
+    shown = table(*headers, left=2, title="Epochs" + " in bf16" * in_bf16)
     for workload in epochs:
         for side, timed in workload["sides"].items():
             ours = side == "mlcli"
@@ -51,8 +52,9 @@ def show_bench(result: dict[str, Any]) -> None:
     screen, machine = console(stderr=False), result["machine"]
     peak = machine["peak_gflops"]
     screen.print(f"{machine['cpu']}, {machine['isa']}, threads: {machine['threads']}")
-    screen.print(f"Measured multiply-add peak: {peak:.0f} GFLOP/s. NumPy's BLAS: {machine['blas']}")
-    screen.print(", ".join(f"{side} {version}" for side, version in result["versions"].items()))
+    screen.print(f"Measured float32 peak: {peak:.0f} GFLOP/s. NumPy's BLAS: {machine['blas']}")
+    if result["versions"]:
+        screen.print(", ".join(f"{side} {version}" for side, version in result["versions"].items()))
     if result["not_installed"]:
         screen.print(f"Not installed: {', '.join(result['not_installed'])}")
     if result["kernels"]:

@@ -23,7 +23,8 @@ def test_every_kernel_and_every_installed_peer_agrees_with_c(cli):
     assert timed >= {"forward", "backward", "adam", "sgd", *ACTIVATIONS[1:], *LOSSES}
     assert {"cpu", "isa", "threads", "peak_gflops", "blas"} == set(result["machine"])
     sides = result["epochs"][0]["sides"]
-    assert set(sides) == {n for n, side in SIDES.items() if side.dense and find_spec(side.package)}
+    able = {n for n, side in SIDES.items() if side.starter(WORKLOADS["table"])}
+    assert set(sides) == {n for n in able if find_spec(SIDES[n].package)}
     for name in sides.keys() - {"scikit-learn"}:
         assert sides[name]["loss"] == pytest.approx(sides["mlcli"]["loss"], rel=1e-4), name
 

@@ -48,6 +48,7 @@ _NAMED = "--model fqi --hidden 2 --data log.csv --state s,t --next-state s2,t2"
 _STEPS = "--data episodes.csv --model fqi --hidden 2 --state s --episode e"
 _GMM = "--model gmm --clusters 2"
 _TIMED = "Timings always differ, so `test_bench_plans_other_work` looks at the plan."
+_BF16 = "It needs the instructions or their emulation: tests/training/test_precision.py"
 _VAE = "--model vae --hidden 2"
 
 # By the command that declares the option. Those that inherit it share the case.
@@ -55,6 +56,7 @@ _VAE = "--model vae --hidden 2"
 CASES = {
     "train": {
         "help_all": Case(excuse="It trains nothing: tests/cli/test_first_run.py"),
+        "precision": Case("bf16", excuse=_BF16),
         "data": Case("other.csv"),
         "labels": Case("labels.idx", "--data images.idx"),
         "sheet": Case("other", "--data book.xlsx"),
@@ -198,6 +200,7 @@ CASES = {
         "batch_size": Case("4", excuse=_TIMED),
         "rows": Case("8", excuse=_TIMED),
         "activation": Case("tanh", excuse=_TIMED),
+        "precision": Case("bf16", excuse=_BF16),
         "repeats": Case("2", excuse="It changes only the timings."),
         "threads": Case("2", excuse="It changes only the timings."),
     },

@@ -131,6 +131,9 @@ class Checkpoint:
         except (ValueError, TypeError, AttributeError, OverflowError) as error:
             raise CHECKPOINT_FILE.damaged(self.path, error) from None
         self._announce(sections["settings"].get("epochs"))
+        before, now = (s.get("precision", "float32") for s in (sections["settings"], self.settings))
+        if before != now:
+            self.job.observer.notice(f"The run was in {before}, and goes on in {now}.")
 
     def _require_same_run(self, sections: dict[str, Any]) -> None:
         saved, now = sections["settings"], self.settings
@@ -139,7 +142,10 @@ class Checkpoint:
             saved["init"] = "he"
         if "augment" in now:
             saved.setdefault("augment", "none")
-        free = FREE | set(descent.find_optimizer(str(self.job.settings.opt)).ignores)
+        # So that a run in bf16 can go on where the CPU lacks it.
+        free = (
+            {"precision"} | FREE | set(descent.find_optimizer(str(self.job.settings.opt)).ignores)
+        )
         differences = [
             f"{flag(name)} was {saved.get(name, 'not set')} and is {now.get(name, 'not set')}"
             for name in {**saved, **now}

@@ -79,6 +79,7 @@ class TrainingConfig:
     optimizer: OptimizerConfig
     rates: ScheduleConfig
     stopping: StoppingConfig
+    precision: str = "float32"
 
     @classmethod
     def of(cls, resolved: Settings) -> "TrainingConfig":
@@ -86,6 +87,7 @@ class TrainingConfig:
             resolved.pick(OptimizerConfig),
             resolved.pick(ScheduleConfig),
             resolved.pick(StoppingConfig),
+            resolved.precision or "float32",
         )
 
     def schedule(self) -> Schedule:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from mlcli.engine import bf16
 from mlcli.engine.machine import require_memory
 from mlcli.errors import InputError, unknown_name
 from mlcli.nn.architecture import Architecture
@@ -19,6 +20,7 @@ PLAIN = {
     "batch_size": 32,
     "sampling": "shuffle",
     "schedule": "constant",
+    "precision": "float32",
     "cautious": False,
     "lookahead": 0,
     **dict.fromkeys(("warmup", "clip_norm", "clip_value", "l1", "l2", "decay", "average"), 0.0),
@@ -46,7 +48,9 @@ def find_optimizer(name: str) -> Optimizer:
 
 
 def check(settings: Settings) -> Settings:
-    """Refuse a bad optimizer before the data is read."""
+    """Refuse a bad optimizer or precision before the data is read."""
+    if settings.precision == "bf16":
+        bf16.require(settings.backend)
     if settings.opt is None:
         return settings
     optimizer = find_optimizer(settings.opt)
@@ -134,4 +138,5 @@ def describe_network(settings: Settings, architecture: Architecture, members: in
     parts += [*architecture.describe()["activations"][:1], architecture.loss.name]
     parts += [f"{members * architecture.size:,} weights"]
     parts += [f"{settings.basis} basis"] if settings.basis not in (None, "none") else []
+    parts += ["bf16"] * (settings.precision == "bf16")
     return ", ".join(parts)

@@ -14,7 +14,7 @@ GRADIENT_ABILITIES = {"shard", "all_rows", "terms"}
 def check(settings: Settings, *, own_loss: bool) -> Settings:
     """`own_loss` is for a network whose loss is more than a comparison of outputs and targets."""
     if settings.opt is None:
-        return settings
+        return descent.check(settings)
     if solvers.spelled(settings.opt) in solvers.NAMES:
         raise InputError(
             f"--opt {settings.opt} is a solver for supervised models. --model {settings.model} "

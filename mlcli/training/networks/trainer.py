@@ -74,7 +74,7 @@ class NetworkTrainer:
         self.config, self.backend, self.train, self.val = config, backend, train, val
         self.plan = plan = spec.plan(config, len(train), seed)
         self.validate, architecture = spec.validate, spec.architecture
-        self.network = backend.network(architecture, seed)
+        self.network = backend.network(architecture, seed, config.precision)
         self.network.set_weights(spec.initial_weights(seed))
         self.driver = self._open_driver()
         self.optimizer: BoundOptimizer = self.driver or self.network.trainer(plan)
@@ -181,13 +181,16 @@ class NetworkTrainer:
         return entry
 
     def with_weights(self, weights: Floats) -> Network:
-        """A second network, which the next call overwrites."""
+        """A second network, in float32, which the next call overwrites."""
         self._spare = self._spare or self.backend.network(self.network.architecture)
         self._spare.set_weights(weights)
         return self._spare
 
     def _evaluated_network(self) -> Network:
+        """In float32, so that its scores are those of the saved model."""
         weights = self.optimizer.evaluated_weights()
+        if weights is None and self.network.precision != "float32":
+            weights = self.network.weights()
         return self.network if weights is None else self.with_weights(weights)
 
     def final_weights(self) -> Floats:

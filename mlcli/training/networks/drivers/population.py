@@ -50,7 +50,7 @@ class Population(Driver):
         random = np.random.default_rng([setup.plan.seed, 0, number])
         for tensor in architecture.tensors if number else ():
             random.shuffle(weights[tensor.offset : tensor.end])
-        network = setup.backend.network(architecture, setup.plan.seed)
+        network = setup.backend.network(architecture, setup.plan.seed, setup.network.precision)
         network.set_weights(weights)
         return Member(network, network.trainer(setup.plan))
 

@@ -42,6 +42,8 @@ def _unused(name: str, settings: Settings) -> list[str]:
     """The given settings that a solver has no use for."""
     solver = SOLVERS[name]
     takes = {"opt", *solver.takes}
+    if settings.precision == "float32":  # to name the default must not rule out a solver
+        takes.add("precision")
     # A hyperparameter that nothing knows stays with the solver, whose error lists its own.
     if catalogue.find(FALLBACK).hyperparameters.keys().isdisjoint(settings.opt_arg or ()):
         takes.add("opt_arg")
