@@ -71,12 +71,13 @@ def objects(folder, compiler, isa_flags, flags, share_rules=False):
     return compiled(folder, compiler, units) + aliases
 
 
-def run_drivers(folder, launcher, compiler, linked, flags, *isas):
-    for name in ("check_engine", "check_rules"):
+def run_drivers(folder, launcher, compiler, linked, flags, *isas, bf16=("with",)):
+    drivers = {"check_engine": isas, "check_rules": isas, "check_bf16": (isas[0], *bf16)}
+    for name, arguments in drivers.items():
         source, program = f"tests/c/{name}.c", folder / name
         options = *flags, "-O2", "-Icsrc", f"-I{folder}", "-pthread"
         run(compiler, *options, source, *linked, "-lm", "-o", program)
-        run(*launcher, program, *isas)
+        run(*launcher, program, *arguments)
 
 
 def in_place_of_the_rest(table, built=()):
@@ -89,7 +90,9 @@ def neon(folder):
     compiler = "aarch64-linux-gnu-gcc"
     linked = objects(folder, compiler, {"neon": [], "portable": ["-O0"]}, [])
     write_rule_cases(folder, SMALL, epochs=4)
-    run_drivers(folder, ["qemu-aarch64"], compiler, linked, ["-static"], "neon", "portable")
+    emulator = "qemu-aarch64", "-cpu"
+    run_drivers(folder, [*emulator, "max"], compiler, linked, ["-static"], "neon", "portable")
+    run(*emulator, "cortex-a72", folder / "check_bf16", "neon", "without")
 
 
 def before_avx(folder):
@@ -128,7 +131,7 @@ def memory(folder):
     linked = objects(folder, "gcc", runnable, flags, share_rules=True)
     linked += in_place_of_the_rest("kernels_portable", runnable)
     write_rule_cases(folder, SMALL, epochs=4)
-    run_drivers(folder, [], "gcc", linked, flags, supported_isas()[0])
+    run_drivers(folder, [], "gcc", linked, flags, supported_isas()[0], bf16=())
     BUILD["link_extension"](folder, ["gcc"], linked, flags)
     runtimes = [
         subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True).strip()
@@ -149,11 +152,11 @@ def memory(folder):
 
 
 def tidy(folder):
-    """Every source once, and each other instruction set's header through one kernel."""
+    """Every source once, and each other instruction set's headers through two kernels."""
     units = [
         (source, flags)
         for source, flags in BUILD["compile_units"](folder, NATIVE)
-        if source.name == "movement.c" or isa_of(flags) not in VECTORISED
+        if source.name in ("movement.c", "bf16.c") or isa_of(flags) not in VECTORISED
     ]
     # The analyser explores this many states of a function, and stops.
     depth = "-Xclang", "-analyzer-config", "-Xclang", "max-nodes=30000"

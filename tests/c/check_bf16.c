@@ -1,6 +1,6 @@
 /* The bf16 product against a float64 reference of rounded factors, and a bf16 network's bits on 1
  * and 3 threads. It checks the CPU's best instruction set, which its first argument must name. A
- * second argument "without" says that the CPU lacks the instructions, and must be refused. */
+ * second argument "with" or "without" says whether the engine must offer bf16 there. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -147,10 +147,11 @@ int main(int count, char **arguments) {
     const char *isa = mlcli_isa_name(0);
     expect(count > 1 && strcmp(isa, arguments[1]) == 0, "the wanted instruction set", 0);
     mlcli_engine *one = mlcli_engine_new(0, 1), *many = mlcli_engine_new(0, 3);
-    if (count > 2 && strcmp(arguments[2], "without") == 0) {
-        expect(mlcli_bf16(one) == MLCLI_BF16_NONE && !new_network(one, true), "refusal", 0);
-    } else if (mlcli_bf16(one) == MLCLI_BF16_NONE) {
-        expect(false, "bf16 on this CPU", 0);
+    const bool offered = mlcli_bf16(one) != MLCLI_BF16_NONE;
+    if (count > 2)
+        expect(strcmp(arguments[2], offered ? "with" : "without") == 0, "the CPU's answer", 0);
+    if (!offered) {
+        expect(!new_network(one, true), "refusal", 0);
     } else {
         check_products(one->kernels);
         check_special_values(one);
