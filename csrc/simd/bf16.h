@@ -32,9 +32,11 @@ INLINE lane_bits rounded_to_bf16(vec x) {
 
 INLINE vec emulated_pair_along(vec first, vec second) {
     const lane_bits halves[2] = {rounded_to_bf16(first), rounded_to_bf16(second)};
+    uint32_t words[2 * LANES];
+    memcpy(words, halves, sizeof words);
     lane_bits pairs = {0};
     for (int i = 0; i < 2 * LANES; i += 2)
-        pairs[i / 2] = halves[i / LANES][i % LANES] | halves[i / LANES][i % LANES + 1] << 16;
+        pairs[i / 2] = words[i] | words[i + 1] << 16;
     return (vec)pairs;
 }
 
