@@ -1,5 +1,6 @@
 import csv
 import shutil
+import sys
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -140,7 +141,9 @@ def test_paths_stay_in_view_beside_a_divergence(page_of, function):
 
 
 def test_contours_leave_out_where_ones_own_function_is_undefined(tmp_path, page_of):
-    code = tmp_path / f"{BREAKOUT.replace('/', '')}.py"
+    # Windows allows no angle brackets in a file's name.
+    name = "&lt;svg&gt;$a_$" if sys.platform == "win32" else BREAKOUT.replace("/", "")
+    code = tmp_path / f"{name}.py"
     code.write_text("import math\nf = lambda x: x[0] - math.log(x[0]) + x[1] ** 2")
     page = page_of("minimize", Path(f"{code}:f"), "--start 0.5,1 --steps 5")
     assert page["h1"] == [f"{code}:f in 2 dimensions"] and "x2" in page["text"]
