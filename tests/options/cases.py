@@ -11,7 +11,7 @@ from PIL import Image
 import mlcli
 
 # Not a number, a known word, a column, a file or a path that can be written.
-BAD = str(Path("absent", "nonsense"))
+BAD = "absent/nonsense"
 
 # Each command with what it needs. A case's own options replace these.
 COMMANDS = {

@@ -5,6 +5,7 @@ An option that several commands inherit is looked at for its effect in the first
 
 import contextlib
 import json
+import os
 import re
 import shutil
 from dataclasses import dataclass
@@ -111,6 +112,7 @@ def test_every_option_refuses_a_bad_value(command):
         declared_here = name in CASES.get(command, {})
         needs = case.needs if declared_here else ""
         message = refusal(command, words(COMMANDS[command], needs, f"{flag(name)} {case.bad}"))
+        message = message.replace(os.sep, "/")
         assert case.bad in message or (not declared_here and flag(name) in message), name
 
 
