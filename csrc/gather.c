@@ -3,16 +3,20 @@
 #include "random.h"
 
 enum {
-    SHORT_ROW_BYTES = 512,
-    GATHER_ROWS = 8, /* mapped while they are still in L1 */
+    FEW_FLOATS = 4096, /* of a chunk's inputs */
+    GATHER_ROWS = 8,   /* mapped while they are still in L1 */
 };
 
-static void prefetch_stored(const void *stored, size_t row_bytes, const uint32_t *order, int rows) {
-    for (int row = 0; row < rows && stored && row_bytes <= SHORT_ROW_BYTES; row++) {
-        const char *first = (const char *)stored + order[row] * row_bytes;
-        for (size_t at = 0; at + sizeof(float) < row_bytes; at += sizeof(float) * LINE_FLOATS)
-            prefetch_to_l2(first + at);
-        prefetch_to_l2(first + row_bytes - 1);
+/* A longer gather prefetches for itself. */
+static bool has_few_inputs(const chunk *part) {
+    return part->whole->rows->floats &&
+           (size_t)part->rows * part->network->buffers[0].width <= FEW_FLOATS;
+}
+
+static void prefetch_rows(const float *stored, size_t width, const uint32_t *order, int rows) {
+    for (int row = 0; row < rows; row++) {
+        prefetch_row_to_l2(stored + order[row] * width, (int)width - 1);
+        prefetch_to_l2(stored + (order[row] + (size_t)1) * width - 1);
     }
 }
 
@@ -28,9 +32,12 @@ void prefetch_next_batch(const chunk *part, range rows, int stage) {
     const uint32_t *order = whole->order + whole->count + part->first + rows.first + first;
     const mlcli_rows *stored = whole->rows;
     const int outputs = network->buffers[network->layer_count].width;
-    prefetch_stored(stored->floats, sizeof(float) * network->buffers[0].width, order, count);
-    prefetch_stored(stored->classes, sizeof(int32_t), order, count);
-    prefetch_stored(stored->values, sizeof(float) * outputs, order, count);
+    if (has_few_inputs(part))
+        prefetch_rows(stored->floats, network->buffers[0].width, order, count);
+    if (stored->values && outputs <= LINE_FLOATS)
+        prefetch_rows(stored->values, outputs, order, count);
+    for (int row = 0; row < count && stored->classes; row++)
+        prefetch_to_l2(stored->classes + order[row]);
 }
 
 void gather_inputs(const chunk *part, range rows, const buffer *inputs) {
@@ -41,8 +48,7 @@ void gather_inputs(const chunk *part, range rows, const buffer *inputs) {
     const mlcli_augmentation *moves = &whole->rows->augmentation;
     const bool augments = whole->step && (moves->shift || moves->flip);
     const uint64_t key = random_at(random_at(part->network->seed, STREAM_AUGMENT), whole->step);
-    const bool is_short = whole->rows->floats && sizeof(float) * inputs->width <= SHORT_ROW_BYTES;
-    const size_t beyond = is_short ? 0 : whole->upcoming;
+    const size_t beyond = has_few_inputs(part) ? 0 : whole->upcoming;
     const int at_once =
         inputs->value_map.words ? larger(GATHER_ROWS, 4096 / inputs->width) : rows.count;
     for (int row = rows.first, end = rows.first + rows.count; row < end; row += at_once) {

@@ -4,54 +4,66 @@
 typedef int32_t mask __attribute__((vector_size(sizeof(vec))));
 typedef enum { UNCHANGED, RECTIFIED, GATED } change;
 
-INLINE uint64_t nonzero_word(change kind, float *values, const float *gates, float boost,
-                             int vectors) {
-    uint64_t word = 0;
-    _Pragma("GCC unroll 16") for (int v = 0; v < vectors; v++) {
-        vec x = vload(values + v * LANES);
-        if (kind == RECTIFIED)
-            x = (vec)((mask)x & ~(mask)(x < vsplat(0))); /* NaN stays */
-        if (kind == GATED)
-            x = (vec)((mask)(x * vsplat(boost)) & (mask)(vload(gates + v * LANES) > vsplat(0)));
-        if (kind != UNCHANGED)
-            vstore(values + v * LANES, x);
-        word |= (uint64_t)vnonzero(x) << (v * LANES);
-    }
-    return word;
+/* kind is a constant after inlining. gates has the same stride as values. */
+typedef struct {
+    change kind;
+    block values;
+    const float *gates;
+    float boost;
+} pass;
+
+INLINE vec changed_vector(pass job, ptrdiff_t at) {
+    vec x = vload(job.values.at + at);
+    if (job.kind == RECTIFIED)
+        x = (vec)((mask)x & ~(mask)(x < vsplat(0))); /* NaN stays */
+    if (job.kind == GATED)
+        x = (vec)((mask)(x * vsplat(job.boost)) & (mask)(vload(job.gates + at) > vsplat(0)));
+    if (job.kind != UNCHANGED)
+        vstore(job.values.at + at, x);
+    return x;
 }
 
-/* kind is a constant after inlining. gates has the same stride as from. */
-INLINE void change_and_map(change kind, block from, const float *gates, float boost,
-                           nonzero_map map) {
-    const int whole = from.columns / WORD_BITS, rest = from.columns % WORD_BITS;
-    for (int row = 0; row < from.rows; row++) {
-        ptrdiff_t at = row * from.stride;
+INLINE uint64_t nonzero_bits(pass job, ptrdiff_t at, int column) {
+    return (uint64_t)vnonzero(changed_vector(job, at + column)) << column;
+}
+
+INLINE void change_and_map(pass job, nonzero_map map) {
+    const block values = job.values;
+    if (!map.words) {
+        for (int row = 0; row < values.rows; row++)
+            for (int column = 0; column < values.columns; column += LANES)
+                changed_vector(job, row * values.stride + column);
+        return;
+    }
+    const int whole = values.columns / WORD_BITS, rest = values.columns % WORD_BITS;
+    for (int row = 0; row < values.rows; row++) {
+        ptrdiff_t at = row * values.stride;
         for (int i = 0; i < whole; i++, at += WORD_BITS) {
-            const uint64_t word =
-                nonzero_word(kind, from.at + at, gates + at, boost, WORD_BITS / LANES);
-            if (map.words)
-                map.words[i * map.stride + row] = word;
+            uint64_t word = 0;
+            UNROLL
+            for (int column = 0; column < WORD_BITS; column += LANES)
+                word |= nonzero_bits(job, at, column);
+            map.words[i * map.stride + row] = word;
         }
-        if (!rest)
-            continue;
-        const uint64_t word =
-            nonzero_word(kind, from.at + at, gates + at, boost, vectors_for(rest));
+        uint64_t word = 0;
+        for (int column = 0; column < rest; column += LANES)
+            word |= nonzero_bits(job, at, column);
         /* A diverging run can put NaN in the padding, which must never pick a row of b. */
-        if (map.words)
+        if (rest)
             map.words[whole * map.stride + row] = word & (((uint64_t)1 << rest) - 1);
     }
 }
 
 void PER_ISA(map_nonzeros)(block from, nonzero_map map) {
-    change_and_map(UNCHANGED, from, from.at, 1, map);
+    change_and_map((pass){UNCHANGED, from}, map);
 }
 
 void PER_ISA(rectify)(block values, nonzero_map map) {
-    change_and_map(RECTIFIED, values, values.at, 1, map);
+    change_and_map((pass){RECTIFIED, values}, map);
 }
 
 void PER_ISA(rectify_deltas)(block deltas, const float *values, float boost, nonzero_map map) {
-    change_and_map(GATED, deltas, values, boost, map);
+    change_and_map((pass){GATED, deltas, values, boost}, map);
 }
 
 int64_t PER_ISA(count_nonzeros)(nonzero_map map, int rows, int columns) {
