@@ -150,13 +150,10 @@ INLINE void gradient_tiles(const byte_product *job, int output, int outputs) {
 void PER_ISA(multiply_by_bytes)(mlcli_operand deltas, const byte_rows *from, int column, block c,
                                 bool accumulate, uint8_t *panel) {
     /* Where they are stored, the rows lie on more pages than the TLB holds. */
-    for (ptrdiff_t row = 0; row < from->rows; row++) {
-        const uint8_t *bytes = row_at(from, row) + column;
-        if (c.columns == PANEL)
-            memcpy(panel + row * PANEL, bytes, PANEL);
-        else
-            memcpy(memset(panel + row * PANEL, 0, PANEL), bytes, c.columns);
-    }
+    for (ptrdiff_t row = 0; row < from->rows && c.columns == PANEL; row++)
+        memcpy(panel + row * PANEL, row_at(from, row) + column, PANEL);
+    for (ptrdiff_t row = 0; row < from->rows && c.columns < PANEL; row++)
+        memcpy(memset(panel + row * PANEL, 0, PANEL), row_at(from, row) + column, c.columns);
     const byte_product job = {from, panel, deltas, c, accumulate};
     for (int output = 0, count; output < c.rows; output += count) {
         count = next_outputs(c.rows - output);

@@ -15,7 +15,7 @@ typedef struct {
 INLINE vec changed_vector(pass job, ptrdiff_t at) {
     vec x = vload(job.values.at + at);
     if (job.kind == RECTIFIED)
-        x = (vec)((mask)x & ~(mask)(x < vsplat(0))); /* NaN stays */
+        x = vmax(vsplat(0), x); /* in this order, NaN stays */
     if (job.kind == GATED)
         x = (vec)((mask)(x * vsplat(job.boost)) & (mask)(vload(job.gates + at) > vsplat(0)));
     if (job.kind != UNCHANGED)
