@@ -20,7 +20,7 @@ def run(trial, seed, score, repeats):
 
 
 def ranking(table, order=None, higher=False):
-    board = Leaderboard({"command": "sweep", "higher_is_better": higher})
+    board = Leaderboard({"command": "sweep", "metric": "loss", "higher_is_better": higher})
     runs = [run(t, s, x, len(row)) for t, row in enumerate(table) for s, x in enumerate(row)]
     for index in range(len(runs)) if order is None else order:
         board.add(runs[index])
@@ -54,7 +54,7 @@ def test_the_order_of_finishing_changes_nothing(order):
 
 
 def test_the_leaderboard_does_not_grow():
-    board = Leaderboard({"command": "sweep", "higher_is_better": False})
+    board = Leaderboard({"command": "sweep", "metric": "loss", "higher_is_better": False})
     tracemalloc.start()
     for trial in range(3000):
         board.add(run(trial, 0, 1 / (trial + 1), 1))
