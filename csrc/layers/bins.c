@@ -10,7 +10,7 @@
 
 enum {
     CACHED_FLOATS = 6400, /* of knots, in L1 */
-    ROWS_AHEAD = 8,        /* prefetched */
+    ROWS_AHEAD = 8,       /* prefetched */
 };
 
 static size_t cached_floats(const bin_table *own) {
