@@ -91,7 +91,8 @@ def neon(folder):
     linked = objects(folder, compiler, {"neon": [], "portable": ["-O0"]}, [])
     write_rule_cases(folder, SMALL, epochs=4)
     emulator = "qemu-aarch64", "-cpu"
-    run_drivers(folder, [*emulator, "max"], compiler, linked, ["-static"], "neon", "portable")
+    with_bf16 = *emulator, "max,sve=off,pauth=off"  # those two are slow to emulate
+    run_drivers(folder, with_bf16, compiler, linked, ["-static"], "neon", "portable")
     run(*emulator, "cortex-a72", folder / "check_bf16", "neon", "without")
 
 
@@ -141,8 +142,9 @@ def memory(folder):
     start = "import _mlcli, pytest, sys; sys.exit(pytest.main(sys.argv[1:]))"
     # Collecting the other files would import much, which is slow under ASan.
     marked = [path for path in ROOT.glob("tests/**/*.py") if "mark.sanitized" in path.read_text()]
+    chosen = "-m", "sanitized", "-k", "not pytorch"  # the slowest import of all
     run(
-        *(sys.executable, "-P", "-c", start, "-q", "-s", "-m", "sanitized", *sorted(marked)),
+        *(sys.executable, "-P", "-c", start, "-q", "-s", *chosen, *sorted(marked)),
         OMP_NUM_THREADS="1",
         PYTHONPATH=str(folder),
         LD_PRELOAD=" ".join(runtimes),

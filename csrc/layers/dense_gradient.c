@@ -19,8 +19,8 @@ _Static_assert((2 * BLOCK_ROWS + LINE_FLOATS) * PANEL <= SCRATCH_FLOATS,
 typedef struct {
     nonzero_map map;
     range columns; /* they start on a word */
-    int rows;
     int64_t nonzeros;
+    int rows;
     bool is_transposed; /* only once a product wants it */
     uint64_t transposed[CHUNK_WORDS * BLOCK_ROWS];
 } column_map;
