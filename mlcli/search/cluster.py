@@ -22,7 +22,7 @@ from mlcli.training.observer import Observer
 
 CONNECT_SECONDS, CENSUS_SECONDS = 10, 2.0
 TASKS_PER_THREAD = 2  # so that a worker has its next run ready
-_CLIENT_LOG = logging.getLogger("distributed.client")
+_DASK_LOG = logging.getLogger("distributed")  # its handlers serve all of Dask's modules
 
 
 class _Data(WorkerPlugin):
@@ -77,7 +77,8 @@ class DaskExecutor:
             raise InputError(
                 f"No Dask scheduler answers at {address}: {error}. Start one, or check the address."
             ) from None
-        _CLIENT_LOG.addFilter(_has_no_traceback)
+        for handler in _DASK_LOG.handlers:
+            handler.addFilter(_has_no_traceback)
         try:
             with self._explained():
                 self._client.register_plugin(_Data(trial_runner), name=self._plugin)
@@ -138,4 +139,5 @@ class DaskExecutor:
                 self._client.unregister_worker_plugin(self._plugin)
         with suppress(Exception):
             self._client.close(timeout=CENSUS_SECONDS)
-        _CLIENT_LOG.removeFilter(_has_no_traceback)
+        for handler in _DASK_LOG.handlers:
+            handler.removeFilter(_has_no_traceback)
