@@ -5,10 +5,9 @@
  * not depend on how threads divide the rows or columns of c.
  */
 #include "simd/bf16.h"
-#include "kernels/per_isa.h"
+#include "kernels/tile.h"
 
 enum {
-    TILE_ROWS = 6,
     TILE_COLUMNS = TILE_VECTORS * LANES,
     BLOCK_ROWS = 48,   /* whole tiles, and whole vectors of a transposed a */
     BLOCK_PAIRS = 128, /* b's block stays in L2, and a tile's rows of a in L1 */
@@ -82,21 +81,9 @@ static upcoming_lines lines_for(const float *block_start, mlcli_operand a, ptrdi
 BF16_TARGET INLINE void tile(const product *job, const blocks *from, upcoming_lines upcoming,
                              int row, int column, int rows, int vectors, bool transposed) {
     const ptrdiff_t a_row = transposed ? 1 : BLOCK_PAIRS, a_step = transposed ? BLOCK_ROWS : 1;
-    const ptrdiff_t c_stride = job->c.stride;
     const float *a = from->a + row % BLOCK_ROWS * a_row, *b = from->b[column / TILE_COLUMNS][0];
-    float *c = job->c.at + row * c_stride + column;
-
-    static const float zeros[TILE_COLUMNS];
-    const bool resumes = from->first || job->accumulate;
-    const float *start = resumes ? c : job->bias ? job->bias + column : zeros;
-    const ptrdiff_t start_stride = resumes ? c_stride : 0;
     vec sums[TILE_ROWS][TILE_VECTORS];
-    UNROLL
-    for (int r = 0; r < rows; r++) {
-        UNROLL
-        for (int v = 0; v < vectors; v++)
-            sums[r][v] = vload(start + r * start_stride + (ptrdiff_t)v * LANES);
-    }
+    load_tile(job, row, column, from->first, rows, vectors, sums);
     const float *line = upcoming.first,
                 *end = b + (ptrdiff_t)divide_up(from->depth, 2) * TILE_COLUMNS;
     for (ptrdiff_t hop = LINE_FLOATS; b < end; a += a_step, b += TILE_COLUMNS) {
@@ -115,12 +102,7 @@ BF16_TARGET INLINE void tile(const product *job, const blocks *from, upcoming_li
                 sums[r][v] = vdot_pairs(pair, across[v], sums[r][v]);
         }
     }
-    UNROLL
-    for (int r = 0; r < rows; r++) {
-        UNROLL
-        for (int v = 0; v < vectors; v++)
-            vstore(c + r * c_stride + (ptrdiff_t)v * LANES, sums[r][v]);
-    }
+    store_tile(job->c, row, column, rows, vectors, sums);
 }
 
 BF16_TARGET INLINE void tiles_across(const product *job, const blocks *from,
@@ -143,9 +125,7 @@ BF16_TARGET static void multiply_block(const product *job, blocks *rounded, int 
     else
         round_transposed(start, a.column_stride, count, rounded);
     for (int row = 0, rows; row < count; row += rows) {
-        /* Two middling tiles beat a full one and a sliver. */
-        const int left = count - row;
-        rows = left <= TILE_ROWS ? left : smaller(TILE_ROWS, (left + 1) / 2);
+        rows = next_tile_rows(count - row);
         const upcoming_lines upcoming = lines_for(start, a, row / TILE_ROWS);
         WITH_CONSTANT(height, rows, 1, TILE_ROWS,
                       tiles_across(job, rounded, upcoming, first_row + row, height));

@@ -9,16 +9,10 @@ enum {
     PAIR = 2, /* of rows or vectors in a tile */
     TILE_OUTPUTS = 2 * DOT_ROWS,
     ROWS_AHEAD = 6, /* prefetched from main memory */
-    LINE_BYTES = 64,
 };
 
 INLINE const uint8_t *row_at(const byte_rows *from, size_t row) {
     return from->bytes + (size_t)from->order[row] * from->columns;
-}
-
-/* Tiles of about equal size, so that no sliver pays for a conversion of its own. */
-static int next_outputs(int left) {
-    return divide_up(left, divide_up(left, TILE_OUTPUTS));
 }
 
 /* ---- Forward ---- */
@@ -80,7 +74,7 @@ void PER_ISA(multiply_bytes)(const byte_rows *from, packed_matrix matrix, const 
                              block c) {
     float totals[PAIR * TILE_OUTPUTS] = {0};
     for (int output = 0, count; output < c.columns; output += count) {
-        count = next_outputs(c.columns - output);
+        count = next_piece(c.columns - output, TILE_OUTPUTS);
         for (int row = 0; row < c.rows; row += PAIR) {
             WITH_CONSTANT(each, count, 1, TILE_OUTPUTS,
                           forward_tile(from, matrix, row, output, each, totals));
@@ -156,7 +150,7 @@ void PER_ISA(multiply_by_bytes)(mlcli_operand deltas, const byte_rows *from, int
         memcpy(memset(panel + row * PANEL, 0, PANEL), row_at(from, row) + column, c.columns);
     const byte_product job = {from, panel, deltas, c, accumulate};
     for (int output = 0, count; output < c.rows; output += count) {
-        count = next_outputs(c.rows - output);
+        count = next_piece(c.rows - output, TILE_OUTPUTS);
         WITH_CONSTANT(each, count, 1, TILE_OUTPUTS, gradient_tiles(&job, output, each));
     }
 }

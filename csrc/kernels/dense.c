@@ -1,31 +1,17 @@
 /* The dense product: a tile of c stays in registers while a is broadcast against rows of b. */
-#include "kernels/per_isa.h"
+#include "kernels/tile.h"
 
-enum {
-    TILE_ROWS = 6,
-    DEPTH_BLOCK = 256, /* a panel this deep stays in L2, and a tile's rows of a in L1 */
-};
+enum { DEPTH_BLOCK = 256 }; /* a panel this deep stays in L2, and a tile's rows of a in L1 */
 
 /* rows and vectors are constants after inlining, so sums lives in registers. */
 INLINE void tile(const product *job, int row, int column, int first, int depth, int rows,
                  int vectors) {
     const ptrdiff_t a_row = job->a.row_stride, a_step = job->a.column_stride;
-    const ptrdiff_t b_stride = job->b_stride, c_stride = job->c.stride;
+    const ptrdiff_t b_stride = job->b_stride;
     const float *a = job->a.at + row * a_row + first * a_step;
     const float *b = job->b + first * b_stride + column;
-    float *c = job->c.at + row * c_stride + column;
-
-    static const float zeros[TILE_VECTORS * LANES];
-    const bool resumes = first || job->accumulate;
-    const float *start = resumes ? c : job->bias ? job->bias + column : zeros;
-    const ptrdiff_t start_stride = resumes ? c_stride : 0;
     vec sums[TILE_ROWS][TILE_VECTORS];
-    UNROLL
-    for (int r = 0; r < rows; r++) {
-        UNROLL
-        for (int v = 0; v < vectors; v++)
-            sums[r][v] = vload(start + r * start_stride + v * LANES);
-    }
+    load_tile(job, row, column, first, rows, vectors, sums);
     _Pragma("GCC unroll 4") for (int k = 0; k < depth; k++, a += a_step, b += b_stride) {
         vec across[TILE_VECTORS];
         UNROLL
@@ -39,12 +25,7 @@ INLINE void tile(const product *job, int row, int column, int first, int depth, 
                 sums[r][v] = vmul_add(factor, across[v], sums[r][v]);
         }
     }
-    UNROLL
-    for (int r = 0; r < rows; r++) {
-        UNROLL
-        for (int v = 0; v < vectors; v++)
-            vstore(c + r * c_stride + v * LANES, sums[r][v]);
-    }
+    store_tile(job->c, row, column, rows, vectors, sums);
 }
 
 INLINE void tiles_across(const product *job, int row, int first, int depth, int rows) {
@@ -65,9 +46,7 @@ void PER_ISA(multiply_dense)(const product *job) {
     for (int first = 0; first < job->depth; first += DEPTH_BLOCK) {
         const int depth = smaller(DEPTH_BLOCK, job->depth - first);
         for (int row = 0, rows; row < job->c.rows; row += rows) {
-            /* Two middling tiles beat a full one and a sliver. */
-            const int left = job->c.rows - row;
-            rows = left <= TILE_ROWS ? left : smaller(TILE_ROWS, (left + 1) / 2);
+            rows = next_tile_rows(job->c.rows - row);
             WITH_CONSTANT(height, rows, 1, TILE_ROWS, tiles_across(job, row, first, depth, height));
         }
     }

@@ -7,7 +7,7 @@
 #pragma once
 #include "mlcli.h"
 
-enum { WORD_BITS = 64, LINE_FLOATS = 16 };
+enum { WORD_BITS = 64, LINE_FLOATS = 16, LINE_BYTES = 64 };
 
 static inline int smaller(int a, int b) {
     return a < b ? a : b;
@@ -23,6 +23,11 @@ static inline int divide_up(int count, int unit) {
 
 static inline int round_up(int count, int unit) {
     return divide_up(count, unit) * unit;
+}
+
+/* The size of the next of as few pieces as will do, all about equal, so that none is a sliver. */
+static inline int next_piece(int left, int most) {
+    return divide_up(left, divide_up(left, most));
 }
 
 /* Without the empty statement, GCC deletes calls to a function that does nothing but prefetch. */

@@ -2,7 +2,6 @@
 #include "kernels/per_isa.h"
 
 enum {
-    LINE_BYTES = 64,
     SUMMED_VECTORS = 4,    /* side by side, to hide the latency of an addition */
     PREFETCH_BYTES = 4096, /* in flight: enough to cover the latency of main memory */
 };

@@ -50,7 +50,8 @@ static void bins_convert(const layer *self, const conversion *job, portion own) 
 
 /* A strip of the knots of some numbers. vectors is a constant after inlining, here and below. */
 INLINE void sum_rises(const bin_table *own, range numbers, const float *rises, ptrdiff_t width,
-                      float *knots, ptrdiff_t stride, int vectors) {
+                      float *knots, int vectors) {
+    const ptrdiff_t stride = (ptrdiff_t)vectors * LANES;
     for (int i = numbers.first; i < numbers.first + numbers.count; i++) {
         const binned_number number = own->numbers[i];
         const float *own_rises = rises + number.first_bin * width;
@@ -78,11 +79,11 @@ static void bins_prepare(const layer *self, const mlcli_network *network) {
     const bin_table *own = self->own;
     const int width = self->out->width;
     for (int column = 0, vectors; column < width; column += vectors * LANES) {
-        vectors = next_strip(vectors_for(width - column), STRIP_VECTORS);
-        WITH_CONSTANT(
-            each, vectors, 1, STRIP_VECTORS,
-            sum_rises(own, (range){0, own->count}, network->weights + self->weight.packed + column,
-                      width, own->knots + column * (own->bins + own->count), each * LANES, each));
+        vectors = next_piece(vectors_for(width - column), STRIP_VECTORS);
+        WITH_CONSTANT(each, vectors, 1, STRIP_VECTORS,
+                      sum_rises(own, (range){0, own->count},
+                                network->weights + self->weight.packed + column, width,
+                                own->knots + column * (own->bins + own->count), each));
     }
 }
 
@@ -153,7 +154,7 @@ INLINE void forward_strip(const layer *self, const layer_pass *pass, int column,
                        (size_t)first->first_knot * vectors * LANES;
         if (pass->part->whole->step) {
             knots = own->cached + pass->own.thread * cached_floats(own);
-            sum_rises(own, some, rises, self->out->width, knots, vectors * LANES, vectors);
+            sum_rises(own, some, rises, self->out->width, knots, vectors);
         }
         add_knots(self, some, pass->rows, column, knots, vectors);
     }
@@ -163,7 +164,7 @@ static void bins_forward(const layer *self, const layer_pass *pass) {
     const buffer *out = self->out;
     find_bins(self->own, pass->part, pass->rows);
     for (int column = 0, vectors; column < out->width; column += vectors * LANES) {
-        vectors = next_strip(vectors_for(out->width - column), STRIP_VECTORS);
+        vectors = next_piece(vectors_for(out->width - column), STRIP_VECTORS);
         WITH_CONSTANT(each, vectors, 1, STRIP_VECTORS, forward_strip(self, pass, column, each));
     }
     /* Rows of rises have no padding, so a row's last vector also read the start of the next. */

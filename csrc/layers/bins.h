@@ -22,9 +22,4 @@ typedef struct {
     float *cached;
 } bin_table;
 
-/* Strips of about equal width, since a narrow one waits on each of its sums. */
-static inline int next_strip(int vectors, int widest) {
-    return divide_up(vectors, divide_up(vectors, widest));
-}
-
 void PER_ISA(bins_gradient)(const layer *self, const gradient_run *run, portion share);

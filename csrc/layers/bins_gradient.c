@@ -93,7 +93,7 @@ void PER_ISA(bins_gradient)(const layer *self, const gradient_run *run, portion 
                                    : network->gradient + self->weight.packed + at;
         sort_rows(self, i, run->part->rows, &sorted);
         for (int column = 0, vectors; column < width; column += vectors * LANES) {
-            vectors = next_strip(vectors_for(width - column), SUMMED_VECTORS);
+            vectors = next_piece(vectors_for(width - column), SUMMED_VECTORS);
             WITH_CONSTANT(each, vectors, 1, SUMMED_VECTORS, {
                 sum_inwards(&sorted, number, true, column, rises, run->accumulates, each);
                 sum_inwards(&sorted, number, false, column, rises, run->accumulates, each);

@@ -147,8 +147,8 @@ static void group_gradient(const layer *self, const gradient_run *run, range gro
     for (int i = 0; i < count; i++) {
         panels[i] = panel_at(group.first + i * PANEL, matrix.columns);
         shares[i] = share_of_panel(matrix.rows, matrix.columns, panels[i], LINE_FLOATS, own);
-        start_column_map(&deltas[i], shares[i].count && !narrow ? self->out->delta_map : none,
-                         panels[i], depth);
+        start_column_map(&deltas[i], shares[i].count ? self->out->delta_map : none, panels[i],
+                         depth);
         /* A bias goes with the first rows of its panel; a narrow layer's, of its first panel. */
         if (shares[i].count && shares[i].first == 0 && !(narrow && panels[i].first))
             bias_gradient(self, run, narrow ? (range){0, self->out->width} : panels[i], own.thread);
@@ -158,7 +158,7 @@ static void group_gradient(const layer *self, const gradient_run *run, range gro
         for (int i = 0, done = 0; i < count; i++) {
             const range rows = overlap(whole, shares[i]);
             if (rows.count && !done++)
-                start_column_map(&inputs, narrow ? none : input_map, whole, depth);
+                start_column_map(&inputs, input_map, whole, depth);
             if (rows.count)
                 weight_gradient(self, run, rows, panels[i], &inputs, &deltas[i], own.thread);
         }
